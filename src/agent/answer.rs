@@ -1,0 +1,115 @@
+//! Structured answers: asked for by schema, validated whole, and retried once with the errors.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Agent, Call, Reply, Stop, Supervisor};
+use crate::boundary::{fence, unfence};
+use crate::error::{self, Result};
+use crate::text::{clip, printable};
+
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// How much of a refused answer the model is shown again.
+const ECHO_BYTES: usize = 20_000;
+
+/// What was wrong with the second answer in a row.
+#[derive(Debug)]
+pub struct Unusable(pub Vec<String>);
+
+impl Unusable {
+    pub fn into_error(self, role: &str) -> anyhow::Error {
+        let problems = self.0.iter().take(5).cloned().collect::<Vec<_>>().join("; ");
+        error::unfinished(
+            format!("the {role} twice gave an answer that cannot be used: {problems}"),
+            "nothing was consumed: run it again, or choose a stronger model with --model",
+        )
+    }
+}
+
+/// Draft 7 with nothing by reference, which every agent accepts.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings =
+        SchemaSettings::draft07().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+impl Supervisor {
+    /// Asks until `validate` takes an answer, twice at most. Its errors are worded for the model.
+    pub fn ask<T: DeserializeOwned + JsonSchema, V>(
+        &self,
+        agent: &Agent,
+        call: &Call,
+        mut validate: impl FnMut(T) -> Result<Result<V, Vec<String>>>,
+    ) -> Result<Result<V, Unusable>> {
+        let mut call = Call { schema: Some(schema_of::<T>()), ..call.clone() };
+        let mut retried = false;
+        loop {
+            let reply = self.call(agent, &call).map_err(|stop: Stop| anyhow::Error::from(stop))?;
+            let problems = match parse(&reply) {
+                Ok(answer) => match validate(answer)? {
+                    Ok(valid) => return Ok(Ok(valid)),
+                    Err(problems) => problems,
+                },
+                Err(problem) => vec![problem],
+            };
+            if std::mem::replace(&mut retried, true) {
+                return Ok(Err(Unusable(problems)));
+            }
+            let given = reply.output.map_or(reply.text, |output| output.to_string());
+            // An answer that was refused for a leak is not sent on a second trip.
+            let leaked = problems.iter().any(|problem| problem.contains(" holds "));
+            let echo = if leaked {
+                String::new()
+            } else {
+                format!("<output>\n{}\n</output>\n", fence(&clip(&given, ECHO_BYTES.min(call.prompt.len()))))
+            };
+            call.prompt += &format!(
+                "\nYour first answer was refused, and none of it was applied.\n{echo}<errors>\n- {}\n</errors>\nGive the whole answer again, corrected.\n",
+                fence(&problems.join("\n- "))
+            );
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(reply: &Reply) -> Result<T, String> {
+    let mut value = match &reply.output {
+        Some(Value::String(text)) => embedded(text)?,
+        Some(value) => value.clone(),
+        None => embedded(&reply.text)?,
+    };
+    if value.to_string().len() > MAX_ANSWER_BYTES {
+        return Err(format!("the answer is larger than {} KiB", MAX_ANSWER_BYTES >> 10));
+    }
+    tidy(&mut value);
+    // serde quotes the offending text, which has not passed the boundary.
+    let unquoted = |cause: serde_json::Error| {
+        crate::regex!(r#"(?s)string ".*", |variant `.*?`, "#).replace(&cause.to_string(), "value, ").into_owned()
+    };
+    serde_json::from_value(value).map_err(|cause| format!("the answer does not fit the schema: {}", unquoted(cause)))
+}
+
+/// The JSON object in a reply that may think aloud first, or fence it as code.
+fn embedded(text: &str) -> Result<Value, String> {
+    let text = text.rsplit("</think>").next().unwrap_or(text);
+    let object = crate::regex!(r#"\{\s*""#).find(text).ok_or("the answer is not a JSON object")?;
+    match serde_json::Deserializer::from_str(&text[object.start()..]).into_iter().next() {
+        Some(Ok(value)) => Ok(value),
+        Some(Err(cause)) if !cause.is_eof() => Err(format!("the answer is not valid JSON: {cause}")),
+        _ => Err("the answer was cut off; keep it shorter".into()),
+    }
+}
+
+/// Null means absent, and text is as the model meant it: unfenced and printable.
+fn tidy(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = unfence(&printable(text)),
+        Value::Array(values) => values.iter_mut().for_each(tidy),
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(tidy);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,119 @@
+//! What goes into a call and what comes out, whatever the agent.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::config::Role;
+use crate::item::Kind;
+
+#[derive(Debug, Clone)]
+pub struct Call<'a> {
+    pub role: Role,
+    pub system: &'a str,
+    pub prompt: String,
+    pub schema: Option<Value>,
+    pub access: Access<'a>,
+    pub timeout: Duration,
+}
+
+/// What the model may touch.
+#[derive(Debug, Clone, Copy)]
+pub enum Access<'a> {
+    /// No tools, in an empty folder.
+    Nothing,
+    /// It may read this folder and nothing else.
+    Read(&'a Path),
+    Task(&'a Task),
+}
+
+/// An eval run: the agent as people use it, with items installed.
+#[derive(Debug, Clone, Default)]
+pub struct Task {
+    pub workspace: PathBuf,
+    /// A plugin folder that holds `items`. Its name is their prefix.
+    pub plugin: PathBuf,
+    pub items: Vec<Installed>,
+    pub max_turns: u32,
+    /// Tools that write or execute, as the operator granted them.
+    pub granted_tools: Vec<String>,
+    pub denied_tools: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub readable: Vec<PathBuf>,
+    /// Folders that a granted shell must not see: the wiki and the suites are in them.
+    pub hidden: Vec<PathBuf>,
+    /// A transcript to go on from.
+    pub history: Option<PathBuf>,
+    /// Hooks and inline shell may run.
+    pub trusted: bool,
+    /// The run is decided once this item fires.
+    pub stop_when_fired: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Installed {
+    pub name: String,
+    pub kind: Kind,
+    /// Its main file, absolute.
+    pub path: PathBuf,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub text: String,
+    /// The answer to a schema, where the agent gives it apart from the text.
+    pub output: Option<Value>,
+    /// The items that fired. None where that cannot be observed, which is not the same as none.
+    pub triggered: Option<Vec<String>>,
+    /// The items that the agent had on offer, where it says.
+    pub offered: Option<Vec<String>>,
+    pub tool_calls: Vec<ToolCall>,
+    /// The agent's own event stream.
+    pub trace: String,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub seconds: f64,
+    /// The model that really answered.
+    pub model: Option<String>,
+    pub limit: Option<Limit>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub name: String,
+    #[serde(default)]
+    pub input: Value,
+}
+
+/// How a task ended early. This is the task's own result, not an outage.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Limit {
+    Turns,
+    Time,
+}
+
+/// The agent could not do the call. It says nothing about the work, so it is never a result.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outage {
+    pub reason: String,
+    /// Trying again within this run cannot help: a login, a plan limit, a bad flag.
+    pub lasting: bool,
+    pub cost_usd: f64,
+}
+
+impl Outage {
+    pub fn new(reason: impl AsRef<str>) -> Self {
+        let reason = crate::text::one_line(reason.as_ref());
+        let lasting = crate::regex!(
+            r"(?i-u)not logged in|/login|unauthori[sz]ed|invalid api key|(?:usage|hour|weekly|plan) limit|quota|\b401\b"
+        )
+        .is_match(&reason);
+        Self { reason, lasting, cost_usd: 0.0 }
+    }
+}

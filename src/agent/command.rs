@@ -1,0 +1,64 @@
+//! The `command` back end: any program that reads one JSON object and prints one.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Access, Agent, Backend, Call, Ended, Finished, Launch, Outage, Reply, ToolCall};
+use crate::config::Host;
+use crate::error::Result;
+
+pub struct Plugged;
+
+#[derive(Deserialize)]
+struct Printed {
+    text: Option<String>,
+    output: Option<Value>,
+    triggered: Option<Vec<String>>,
+    tool_calls: Option<Vec<ToolCall>>,
+    cost_usd: Option<f64>,
+    tokens: Option<u64>,
+    model: Option<String>,
+}
+
+impl Backend for Plugged {
+    fn launch(&self, agent: &Agent, host: &Host, call: &Call, scratch: &Path) -> Result<Launch> {
+        let items = if let Access::Task(task) = call.access { &task.items[..] } else { &[] };
+        let input = json!({ "role": call.role, "system": call.system, "prompt": call.prompt, "schema": call.schema, "model": agent.model, "items": items });
+        Ok(Launch { command: agent.command(host, &call.access.folder(scratch)?), input: format!("{input}\n") })
+    }
+
+    fn reply(&self, call: &Call, finished: &Finished) -> Result<Reply, Outage> {
+        if finished.ended == Ended::TimedOut {
+            return Ok(Reply::default());
+        } else if !finished.succeeded() {
+            return Err(Outage::new(format!("it {}", finished.describe())));
+        }
+        let printed: Printed = match serde_json::from_str(&finished.stdout) {
+            Ok(printed) => printed,
+            // To a schema, this is an answer to refuse and ask for again.
+            Err(_) if call.schema.is_some() && !finished.stdout.trim().is_empty() => {
+                return Ok(Reply { text: finished.stdout.clone(), ..Reply::default() });
+            }
+            Err(cause) => {
+                return Err(Outage::new(format!(
+                    "it did not print the JSON object of docs/agents.md (line {}, column {})",
+                    cause.line(),
+                    cause.column()
+                )));
+            }
+        };
+        let Printed { text, output, triggered, tool_calls, cost_usd, tokens, model } = printed;
+        Ok(Reply {
+            text: text.unwrap_or_default(),
+            output,
+            triggered,
+            tool_calls: tool_calls.unwrap_or_default(),
+            cost_usd,
+            tokens,
+            model,
+            ..Reply::default()
+        })
+    }
+}

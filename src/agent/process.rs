@@ -1,0 +1,191 @@
+//! Runs one child under a deadline, so that nothing it starts outlives it, or us.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use crate::error::{Context, Result};
+use crate::text::{clip, one_line};
+
+const MAX_OUTPUT_BYTES: usize = 32 << 20;
+const KEPT_STDERR_BYTES: usize = 16 << 10;
+/// How long a child may take to report its cost and leave once it is asked to.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(50);
+
+/// The leader of the child's process group. It signals the group on request, and when its input
+/// closes, which the kernel sees to even if we die by `kill -9`.
+const WARDEN: &str =
+    r#"trap '' INT TERM HUP; while read -r name; do kill -s "$name" 0; done; kill -s TERM 0; sleep 1; kill -s KILL 0"#;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ended {
+    Exited(ExitStatus),
+    TimedOut,
+    /// The caller had seen enough.
+    Decided,
+    Interrupted,
+    Flooded,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub ended: Ended,
+    pub stdout: String,
+    /// Its end only.
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        matches!(self.ended, Ended::Exited(status) if status.success())
+    }
+
+    /// How it ended and its last words, for an error message.
+    pub fn describe(&self) -> String {
+        let ended = match self.ended {
+            Ended::Exited(status) => format!("ended with {status}"),
+            Ended::TimedOut => "did not finish in time".into(),
+            Ended::Decided | Ended::Interrupted => "was stopped".into(),
+            Ended::Flooded => return format!("printed more than {} MiB", MAX_OUTPUT_BYTES >> 20),
+        };
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        let last: Vec<&str> = said
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at "))
+            .rev()
+            .take(3)
+            .collect();
+        // Whole words only: half a key would slip past the mask.
+        let words =
+            |line: &&str| line.split_whitespace().take(60).map(|word| clip(word, 2_000)).collect::<Vec<_>>().join(" ");
+        let said = one_line(&last.iter().rev().map(words).collect::<Vec<_>>().join(" "));
+        if said.is_empty() { ended } else { format!("{ended}: {said}") }
+    }
+}
+
+pub struct Job<'a> {
+    pub command: Command,
+    pub input: String,
+    pub timeout: Duration,
+    pub interrupted: &'a AtomicBool,
+}
+
+enum Event {
+    Line(Vec<u8>),
+    Stderr(Vec<u8>),
+    Exited(std::io::Result<ExitStatus>),
+}
+
+struct Warden(Child);
+
+impl Warden {
+    fn start() -> Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", WARDEN]).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
+        Ok(Self(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .context("cannot start /bin/sh")?,
+        ))
+    }
+
+    fn signal(&mut self, name: &str) {
+        // A write fails only when the group is dead already.
+        let _ = self.0.stdin.as_mut().map(|input| input.write_all(format!("{name}\n").as_bytes()));
+    }
+}
+
+impl Drop for Warden {
+    fn drop(&mut self) {
+        self.signal("KILL");
+        let _ = self.0.wait();
+    }
+}
+
+impl Job<'_> {
+    /// Runs to the end, or until `decided` says so of a line of output.
+    pub fn run(mut self, mut decided: impl FnMut(&str) -> bool) -> Result<Finished> {
+        let mut warden = Warden::start()?;
+        self.command
+            .process_group(warden.0.id().cast_signed())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let child =
+            self.command.spawn().with_context(|| format!("cannot start {}", self.command.get_program().display()))?;
+        let (sender, events) = mpsc::channel();
+        attend(child, self.input, sender);
+        let (mut stdout, mut stderr, mut ended) = (Vec::new(), Vec::new(), None);
+        let mut deadline = Instant::now() + self.timeout;
+        loop {
+            let cause = match events.recv_timeout(POLL) {
+                Ok(Event::Line(line)) => {
+                    stdout.extend(&line);
+                    let flooded = (stdout.len() > MAX_OUTPUT_BYTES).then_some(Ended::Flooded);
+                    flooded.or_else(|| decided(&String::from_utf8_lossy(&line)).then_some(Ended::Decided))
+                }
+                Ok(Event::Stderr(bytes)) => {
+                    stderr = bytes;
+                    None
+                }
+                Ok(Event::Exited(status)) => {
+                    // Whatever it left running would hold the pipes open.
+                    warden.signal("KILL");
+                    deadline = Instant::now() + GRACE;
+                    ended.get_or_insert(Ended::Exited(status?));
+                    None
+                }
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            let late = Instant::now() > deadline;
+            let cause = cause
+                .or(self.interrupted.load(Ordering::Relaxed).then_some(Ended::Interrupted))
+                .or(late.then_some(Ended::TimedOut));
+            if ended.is_some() && late {
+                break;
+            } else if ended.is_none() && cause.is_some() {
+                warden.signal("INT");
+                (ended, deadline) = (cause, Instant::now() + GRACE);
+            }
+        }
+        let ended = if stdout.len() > MAX_OUTPUT_BYTES { Ended::Flooded } else { ended.unwrap_or(Ended::Interrupted) };
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Finished { ended, stdout, stderr })
+    }
+}
+
+/// Feeds and drains the child on threads of their own, so that no full pipe can block us.
+/// They are not joined: a process that left the group could hold a pipe for ever.
+fn attend(mut child: Child, input: String, sender: Sender<Event>) {
+    let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return;
+    };
+    std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    let lines = sender.clone();
+    std::thread::spawn(move || {
+        let mut stdout = BufReader::new(stdout.take(MAX_OUTPUT_BYTES as u64 + 1));
+        let mut line = Vec::new();
+        while stdout.read_until(b'\n', &mut line).is_ok_and(|length| length > 0)
+            && lines.send(Event::Line(std::mem::take(&mut line))).is_ok()
+        {}
+    });
+    let last_words = sender.clone();
+    std::thread::spawn(move || {
+        let mut kept = Vec::new();
+        while (&mut stderr).take(KEPT_STDERR_BYTES as u64).read_to_end(&mut kept).is_ok_and(|length| length > 0) {
+            kept.drain(..kept.len().saturating_sub(KEPT_STDERR_BYTES));
+        }
+        last_words.send(Event::Stderr(kept))
+    });
+    std::thread::spawn(move || sender.send(Event::Exited(child.wait())));
+}

@@ -1,0 +1,64 @@
+//! The `text` back end: any model CLI, with the prompt on stdin and the answer on stdout.
+
+use std::path::Path;
+
+use super::{Access, Agent, Backend, Call, Ended, Finished, Launch, Outage, Reply};
+use crate::config::Host;
+use crate::error::{self, Result};
+use crate::frontmatter::Document;
+
+pub struct Text;
+
+impl Backend for Text {
+    fn launch(&self, agent: &Agent, host: &Host, call: &Call, scratch: &Path) -> Result<Launch> {
+        let schema = scratch.join("schema.json");
+        std::fs::write(&schema, call.schema.as_ref().map_or("{}".into(), ToString::to_string))?;
+        if agent.model.is_none() && agent.arguments.iter().any(|argument| argument.contains("{model}")) {
+            return Err(error::input("the agent command uses `{model}`, and no model is set", "give --model ID"));
+        }
+        let fill = |argument: &String| {
+            argument
+                .replace("{schema}", &schema.to_string_lossy())
+                .replace("{model}", agent.model.as_deref().unwrap_or_default())
+        };
+        let mut command = host.command(&agent.program, &call.access.folder(scratch)?);
+        command.args(agent.arguments.iter().map(fill));
+        Ok(Launch { command, input: whole_prompt(call)? })
+    }
+
+    fn reply(&self, _: &Call, finished: &Finished) -> Result<Reply, Outage> {
+        let text = crate::text::printable(finished.stdout.trim()).into_owned();
+        if finished.ended != Ended::TimedOut && !finished.succeeded() {
+            return Err(Outage::new(format!("it {}", finished.describe())));
+        } else if finished.ended != Ended::TimedOut && text.is_empty() {
+            return Err(Outage::new(format!("it printed nothing and {}", finished.describe())));
+        }
+        Ok(Reply { text, ..Reply::default() })
+    }
+}
+
+/// With no discovery to go through, items stand in the prompt in full.
+fn whole_prompt(call: &Call) -> Result<String> {
+    let mut parts = vec![call.system.to_owned()];
+    if let Access::Task(task) = call.access {
+        for item in &task.items {
+            let document = Document::parse(std::fs::read_to_string(&item.path)?);
+            let description = document.string("description").unwrap_or_default();
+            parts.push(format!(
+                "<{kind} name=\"{}\">\n{description}\n\n{}\n</{kind}>",
+                item.name,
+                document.body().trim(),
+                kind = item.kind
+            ));
+        }
+    }
+    parts.push(call.prompt.clone());
+    parts.extend(call.schema.as_ref().map(schema_request));
+    parts.retain(|part| !part.is_empty());
+    Ok(parts.join("\n\n") + "\n")
+}
+
+/// For an agent that has no way of its own to be given a schema.
+pub fn schema_request(schema: &serde_json::Value) -> String {
+    format!("Answer with one JSON object and nothing else. It must fit this JSON Schema:\n{schema}")
+}

@@ -1,0 +1,100 @@
+//! Tenant literals, in any letter case and across `-`, `_`, `.` and spaces.
+
+use std::ops::Range;
+
+use regex::{Regex, RegexBuilder};
+
+use crate::error::{self, Result};
+
+const SEPARATORS: &str = r"[-_.\s]*";
+/// A literal this short is a word of its own: `ing` must not refuse "testing".
+const SHORT: usize = 4;
+
+pub struct Tenants {
+    /// One regex for the short literals and one for the others.
+    patterns: Vec<(Regex, bool)>,
+}
+
+impl Tenants {
+    pub fn new(literals: &[String]) -> Result<Self> {
+        let letters = |literal: &String| -> Vec<String> {
+            let kept = literal.chars().filter(|&c| !c.is_whitespace() && !"-_.".contains(c));
+            kept.map(|c| regex::escape(&c.to_string())).collect()
+        };
+        let spelled: Vec<Vec<String>> = literals.iter().map(letters).filter(|letters| !letters.is_empty()).collect();
+        let mut patterns = Vec::new();
+        for short in [false, true] {
+            let of_length = spelled.iter().filter(|letters| (letters.len() < SHORT) == short);
+            let mut alternatives: Vec<String> = of_length.map(|letters| letters.join(SEPARATORS)).collect();
+            alternatives.sort_by_key(|pattern| std::cmp::Reverse(pattern.len()));
+            if !alternatives.is_empty() {
+                let regex =
+                    RegexBuilder::new(&alternatives.join("|")).case_insensitive(true).size_limit(1 << 28).build();
+                let too_many = |_| {
+                    error::input(
+                        "the profile's `tenants` are too many or too long",
+                        "keep the list under a few thousand names",
+                    )
+                };
+                patterns.push((regex.map_err(too_many)?, short));
+            }
+        }
+        Ok(Self { patterns })
+    }
+
+    pub fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        self.patterns.iter().flat_map(move |(regex, short)| {
+            let mut from = 0;
+            std::iter::from_fn(move || {
+                loop {
+                    let span = regex.find_at(text, from)?.range();
+                    // A match that spans a gap inside other words ("attac me") is chance.
+                    let spaced = text[span.clone()].contains(char::is_whitespace);
+                    let (starts, ends) = (is_word_edge(text, span.start), is_word_edge(text, span.end));
+                    if if *short { starts && ends } else { starts || !spaced } {
+                        from = span.end;
+                        return Some(span);
+                    }
+                    from = text.ceil_char_boundary(span.start + 1);
+                }
+            })
+        })
+    }
+}
+
+/// Between two words, counting the humps of camelCase.
+fn is_word_edge(text: &str, at: usize) -> bool {
+    match (text[..at].chars().next_back(), text[at..].chars().next()) {
+        (Some(before), Some(after)) => {
+            !before.is_ascii_alphabetic()
+                || !after.is_ascii_alphabetic()
+                || before.is_lowercase() && after.is_uppercase()
+        }
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(literal: &str, text: &str) -> bool {
+        Tenants::new(&[literal.to_owned(), String::new()]).unwrap().find(text).next().is_some()
+    }
+
+    #[test]
+    fn literals_match_across_case_and_separators() {
+        for text in ["acme-corp", "ACME_CORP", "x.acme.corp.io", "Acme\n Corp", "myAcmeCorpClient", "theacmecorp"] {
+            assert!(matches("Acme Corp", text), "{text}");
+        }
+        assert!(matches("Müller GmbH", "MÜLLER-gmbh"));
+        assert!(matches("ING", "the ing_bank job"));
+        assert!(matches("山田", "これは山田の件"));
+    }
+
+    #[test]
+    fn chance_letters_do_not_match() {
+        assert!(!matches("ING", "testing"));
+        assert!(!matches("acme", "on the mac menu"));
+    }
+}

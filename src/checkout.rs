@@ -1,0 +1,75 @@
+//! A checkout with everything that a command needs to work on it.
+
+use std::path::Path;
+
+use crate::boundary::{Boundary, OutputCheck, Quote, Scrubbed};
+use crate::config::{Config, Host, Profile};
+use crate::error::Result;
+use crate::hash::Hash;
+use crate::item::Catalog;
+use crate::repo::Repo;
+use crate::store::{Lock, Store};
+use crate::text::words;
+
+pub struct Checkout {
+    pub host: Host,
+    pub repo: Repo,
+    pub config: Config,
+    pub profile: Option<Profile>,
+    pub boundary: Boundary,
+    /// The items as the working tree has them.
+    pub catalog: Catalog,
+    pub store: Store,
+}
+
+impl Checkout {
+    pub fn open(host: Host) -> Result<Self> {
+        let repo = Repo::discover(&host.cwd)?;
+        let config = Config::load(repo.root())?;
+        let profile = Profile::load(&host)?;
+        let boundary = Boundary::new(profile.as_ref())?;
+        let catalog = Catalog::load(&repo.working_tree(), &config.item_roots)?;
+        let store = Store::open(&repo.store_folder())?;
+        Ok(Self { host, repo, config, profile, boundary, catalog, store })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.repo.root()
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        Lock::acquire(&self.repo.store_folder())
+    }
+
+    /// A stored record, if a model may see it today: not refused, and not held for want of a profile.
+    pub fn cleared(&self, id: Hash) -> Result<Option<Scrubbed>> {
+        let admitted = self.store.record(id)?.filter(|record| record.head.foreign.is_none() || self.profile.is_some());
+        let Some(record) = admitted else { return Ok(None) };
+        match self.boundary.clear(record) {
+            Ok(record) => Ok(Some(record)),
+            Err(breach) => self.store.refuse(id, breach.kind()).map(|()| None),
+        }
+    }
+
+    /// The check for the answer of a model that was shown `records`.
+    pub fn output_check<'r>(&self, records: impl IntoIterator<Item = &'r Scrubbed>) -> Result<OutputCheck<'_>> {
+        let quote = |record: &Scrubbed| Some(Quote { project: record.head.foreign?, text: record.text.clone() });
+        let quotes: Vec<Quote> = records.into_iter().filter_map(quote).collect();
+        let items = self.catalog.items.iter().flat_map(|item| [&item.name, item.document.text()]);
+        let own_name = self.root().file_name().unwrap_or_default().to_string_lossy();
+        let home = items.chain([&*own_name]).collect::<Vec<_>>().join("\n");
+        let projects = self.store.projects()?;
+        let known = projects.clone();
+        let is_stock = move |run: &str, project: Hash| {
+            let related = |other: Hash| {
+                let [a, b] = [project, other].map(|id| known.iter().find(|known| known.id == id));
+                a.zip(b).is_none_or(|(a, b)| a.is_related_to(b))
+            };
+            let elsewhere = |record: crate::record::Record| {
+                (!record.head.foreign.is_some_and(related) && words(&record.text).join(" ").contains(run)).then_some(())
+            };
+            Ok(!self.store.sift(elsewhere)?.is_empty())
+        };
+        Ok(OutputCheck::new(&self.boundary, projects, &quotes, &home, Box::new(is_stock)))
+    }
+}

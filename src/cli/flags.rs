@@ -1,0 +1,89 @@
+//! Flags that several commands share, and what they set up.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use wikiskill::agent::{Caps, Supervisor};
+use wikiskill::checkout::Checkout;
+use wikiskill::config::{AgentChoice, AgentKind, Role, Source};
+use wikiskill::error::Result;
+
+use super::Context;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Sources, agents and caps")]
+pub struct Flags {
+    /// Read this file or folder in place of the default sources (repeatable)
+    #[arg(long = "source", global = true, value_name = "FORMAT=PATH")]
+    pub sources: Vec<Source>,
+    /// The back end that calls the model
+    #[arg(long, global = true, value_name = "NAME")]
+    agent: Option<AgentKind>,
+    /// The model to call
+    #[arg(long, global = true, value_name = "ID")]
+    model: Option<String>,
+    /// The program for the `command` back end (the default with this flag) or `text`
+    #[arg(long, global = true, value_name = "PROG ARGS")]
+    agent_command: Option<String>,
+    /// Stop once the run has cost this much [default: 10]
+    #[arg(long, global = true, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Stop after this many model calls [default: 300]
+    #[arg(long, global = true, value_name = "N")]
+    max_calls: Option<u32>,
+    /// Model calls at once [default: 4]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: Option<u16>,
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|cost: &f64| cost.is_finite() && *cost >= 0.0)
+        .ok_or("expected an amount such as 2.50")
+}
+
+impl Context {
+    pub fn checkout(&self) -> Result<Checkout> {
+        Checkout::open(self.host.clone())
+    }
+
+    /// The flags' choice of agent for a role, over the profile's.
+    pub fn agent(&self, checkout: &Checkout, role: Role) -> AgentChoice {
+        let Flags { agent, model, agent_command, .. } = &self.flags;
+        let chosen = AgentChoice { agent: *agent, model: model.clone(), agent_command: agent_command.clone() };
+        chosen.over(checkout.profile.as_ref().map(|profile| profile.choice(role)).unwrap_or_default())
+    }
+
+    /// Runs `work` under the lock and one cap, and books what it spent, however it ends.
+    pub fn supervised<T>(
+        &self,
+        checkout: &Checkout,
+        command: &str,
+        work: impl FnOnce(&Supervisor) -> Result<T>,
+    ) -> Result<T> {
+        let _lock = checkout.lock()?;
+        let interrupted = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            // The first one lets finished work be delivered. A second does not wait.
+            signal_hook::flag::register_conditional_shutdown(signal, 3, Arc::clone(&interrupted))?;
+            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+        }
+        let caps = Caps {
+            cost_usd: self.flags.max_cost.unwrap_or(checkout.config.max_cost),
+            calls: self.flags.max_calls.unwrap_or(checkout.config.max_calls),
+        };
+        let supervisor = Supervisor::new(self.host.clone(), caps, interrupted);
+        let result = work(&supervisor);
+        let spent = supervisor.spent();
+        self.ui.spent(spent);
+        let booked = if spent.calls > 0 {
+            checkout.store.add_spend(self.host.now, command, spent.calls, spent.cost_usd)
+        } else {
+            Ok(())
+        };
+        result.and_then(|value| booked.map(|()| value))
+    }
+}

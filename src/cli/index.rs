@@ -1,0 +1,37 @@
+use serde_json::json;
+use wikiskill::error::Result;
+use wikiskill::repo::Changes;
+use wikiskill::text::count;
+use wikiskill::wiki::{self, INDEX, Wiki};
+
+use super::{Context, Outcome};
+
+/// Regenerate `wiki/index.md` from the pages
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing; exit 1 if the index is stale
+    #[arg(long)]
+    check: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        let _lock = (!self.check).then(|| checkout.lock()).transpose()?;
+        let tree = checkout.repo.working_tree();
+        let wiki = Wiki::load(&tree)?;
+        let fresh = wiki::index::refreshed(&wiki, &tree)?;
+        let (stale, pages) = (fresh.is_some(), wiki.active().count());
+        if let Some(text) = fresh.filter(|_| !self.check) {
+            checkout.repo.write(&Changes::from([(INDEX.into(), text.into())]))?;
+        }
+        context.ui.emit(&json!({ "stale": stale, "written": stale && !self.check, "pages": pages }), || {
+            vec![match (stale, self.check) {
+                (true, true) => format!("{INDEX} is stale: run `wikiskill index`."),
+                (true, false) => format!("Wrote {INDEX} ({}).", count(pages, "active page")),
+                (false, _) => format!("{INDEX} is up to date ({}).", count(pages, "active page")),
+            }]
+        });
+        Ok(Outcome::passed_if(!(stale && self.check)))
+    }
+}

@@ -1,0 +1,100 @@
+use serde_json::json;
+use wikiskill::agent::Spent;
+use wikiskill::checkout::Checkout;
+use wikiskill::config::Role;
+use wikiskill::error::Result;
+use wikiskill::maintain::{self, Halt, Options, Report};
+use wikiskill::wiki::Activity;
+
+use super::ui::{GOOD, cost, paint, plain};
+use super::{Context, Outcome, scan};
+
+/// Scan, then consolidate what was found into `wiki/`
+///
+/// Recurrences of known patterns cost nothing. The rest goes to the model in one bounded call.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  wikiskill maintain\n  wikiskill maintain --drain --max-cost 2\n  wikiskill maintain --dry-run | less"
+)]
+pub struct Args {
+    /// Go on until nothing is eligible or the cap is hit
+    #[arg(long)]
+    drain: bool,
+    /// Print the exact prompt, and consume nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Try records again that were set aside after unusable answers
+    #[arg(long, conflicts_with = "dry_run")]
+    retry_parked: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        if self.dry_run {
+            return rehearse(context, &checkout);
+        }
+        context.supervised(&checkout, "maintain", |supervisor| {
+            if self.retry_parked {
+                checkout.store.clear_strikes()?;
+            }
+            let progress = |message: &str| context.ui.progress(message);
+            let options = Options {
+                sources: &context.flags.sources,
+                agent: context.agent(&checkout, Role::Maintainer),
+                drain: self.drain,
+                progress: &progress,
+            };
+            let report = maintain::maintain(&checkout, supervisor, &options)?;
+            scan::warn(&context.ui, &report.survey);
+            context.ui.emit(&report, || render(&report, supervisor.spent()));
+            report.error.map_or(Ok(Outcome::Done), Err)
+        })
+    }
+}
+
+fn rehearse(context: &Context, checkout: &Checkout) -> Result<Outcome> {
+    let _lock = checkout.lock()?;
+    let (survey, prompt) = maintain::rehearse(checkout, &context.flags.sources)?;
+    scan::warn(&context.ui, &survey);
+    let mut document = json!(survey);
+    (document["system"], document["prompt"]) = (json!(prompt.as_ref().map(|_| maintain::SYSTEM)), json!(prompt));
+    context.ui.emit(&document, || match &prompt {
+        Some(prompt) => vec![maintain::SYSTEM.to_owned(), plain(prompt.trim_end())],
+        None => [vec!["Nothing is eligible, so no model would be called.".into()], scan::waiting(&survey)].concat(),
+    });
+    Ok(Outcome::Done)
+}
+
+pub fn pages(activity: &Activity) -> Vec<String> {
+    activity
+        .lists()
+        .flat_map(|(verb, slugs)| {
+            slugs
+                .iter()
+                .map(move |slug| format!("  {} wiki/patterns/{}.md", paint(GOOD, format!("{verb:>8}")), plain(slug)))
+        })
+        .collect()
+}
+
+fn render(report: &Report, spent: Spent) -> Vec<String> {
+    let mut lines = vec![scan::reading(&report.survey)];
+    lines.extend(pages(&report.pages));
+    if !report.pages.is_empty() {
+        lines.push(format!("{} ({}). Review and commit wiki/.", report.pages.summary(), cost(spent)));
+    } else if report.halted == Halt::NothingEligible {
+        lines.push("Nothing to consolidate: the wiki is unchanged.".into());
+    }
+    if report.halted == Halt::Failed {
+        lines.extend(scan::ranking(&report.survey.ranking));
+    }
+    lines.extend(scan::waiting(&report.survey));
+    match report.halted {
+        Halt::OneCall => lines.push("Run it again, or with --drain, for the rest.".into()),
+        Halt::Cap => {
+            lines.push("Stopped at the cap; the rest waits for the next run (--max-cost, --max-calls).".into())
+        }
+        Halt::NothingEligible | Halt::Failed => {}
+    }
+    lines
+}

@@ -1,0 +1,98 @@
+//! The command line. Each command has one file that parses, calls the library and renders.
+
+mod flags;
+mod index;
+mod init;
+mod lint;
+mod maintain;
+mod note;
+mod scan;
+mod show;
+mod ui;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use flags::Flags;
+use ui::Ui;
+use wikiskill::config::Host;
+use wikiskill::error::{self, Result};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  done, or nothing to do
+  1  a check said no
+  2  bad usage, configuration or input; retrying will not help
+  3  could not finish; nothing is lost, and a retry resumes";
+
+/// Turns your coding agent's traces into a wiki of patterns, and the wiki into measured skill changes.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES, max_term_width = 110)]
+struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Print one JSON document on stdout
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Scan(scan::Args),
+    Maintain(maintain::Args),
+    Note(note::Args),
+    Index(index::Args),
+    Lint(lint::Args),
+    Show(show::Args),
+}
+
+/// How a command that ran to its end came out.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Done,
+    SaidNo,
+}
+
+impl Outcome {
+    fn passed_if(passed: bool) -> Self {
+        if passed { Self::Done } else { Self::SaidNo }
+    }
+}
+
+/// What every command is given.
+struct Context {
+    host: Host,
+    flags: Flags,
+    ui: Ui,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { directory, json, flags, command } = Cli::parse();
+    let cwd = std::env::current_dir().unwrap_or_default().join(directory.unwrap_or_default());
+    let host = Host { vars: std::env::vars_os().collect(), cwd, now: chrono::Utc::now() };
+    let context = Context { ui: Ui::new(json, &host), host, flags };
+    let outcome = run(command, &context);
+    context.ui.finish(outcome)
+}
+
+fn run(command: Command, context: &Context) -> Result<Outcome> {
+    if !context.host.cwd.is_dir() {
+        return Err(error::input(format!("{} is not a folder", context.host.cwd.display()), "check the path after -C"));
+    }
+    match command {
+        Command::Init(args) => args.run(context),
+        Command::Scan(args) => args.run(context),
+        Command::Maintain(args) => args.run(context),
+        Command::Note(args) => args.run(context),
+        Command::Index(args) => args.run(context),
+        Command::Lint(args) => args.run(context),
+        Command::Show(args) => args.run(context),
+    }
+}

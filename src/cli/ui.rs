@@ -1,0 +1,139 @@
+//! The terminal: results on stdout, progress and errors on stderr, and the exit code.
+
+use std::cell::{Cell, LazyCell, RefCell};
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::{Value, json};
+use wikiskill::agent::Spent;
+use wikiskill::boundary::Boundary;
+use wikiskill::config::{Host, Profile};
+use wikiskill::error::{Error, Kind, Result};
+use wikiskill::text::{count, printable};
+
+use super::Outcome;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Text in a style. It may come from a trace, so it can bring no escape codes of its own.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", printable(&text.to_string()))
+}
+
+pub fn plain(text: impl Display) -> String {
+    paint(Style::new(), text)
+}
+
+pub struct Ui {
+    /// With `--json`, the one document, which an error may still join.
+    document: Option<RefCell<Value>>,
+    /// Errors quote agents and paths, and end up in cron's logs.
+    boundary: LazyCell<Option<Boundary>, Box<dyn FnOnce() -> Option<Boundary>>>,
+    spent: Cell<Option<Spent>>,
+}
+
+impl Ui {
+    pub fn new(json: bool, host: &Host) -> Self {
+        let host = host.clone();
+        let boundary =
+            move || Boundary::new(Profile::load(&host).ok().flatten().as_ref()).or_else(|_| Boundary::new(None)).ok();
+        Self {
+            document: json.then(|| RefCell::new(json!({}))),
+            boundary: LazyCell::new(Box::new(boundary)),
+            spent: Cell::new(None),
+        }
+    }
+
+    fn masked(&self, text: &str) -> String {
+        self.boundary.as_ref().map_or_else(|| text.to_owned(), |boundary| boundary.mask(text))
+    }
+
+    /// A command's result: `value` with `--json`, and otherwise the lines that `render` gives.
+    pub fn emit(&self, value: &impl Serialize, render: impl FnOnce() -> Vec<String>) {
+        match &self.document {
+            Some(document) => *document.borrow_mut() = serde_json::to_value(value).expect("reports are plain data"),
+            None => print(&render()),
+        }
+    }
+
+    /// Shown to a person who is waiting, and kept out of logs.
+    pub fn progress(&self, message: &str) {
+        if std::io::stderr().is_terminal() {
+            eprint(&paint(DIM, message));
+        }
+    }
+
+    pub fn warn(&self, message: &str) {
+        eprint(&format!("{} {}", paint(WARN, "warning:"), self.masked(message)));
+    }
+
+    pub fn spent(&self, spent: Spent) {
+        self.spent.set(Some(spent));
+    }
+
+    pub fn finish(&self, outcome: Result<Outcome>) -> ExitCode {
+        let mut extra = self.spent.get().map_or(json!({}), |spent| json!({ "spent": spent }));
+        let code = match outcome {
+            Ok(outcome) => u8::from(outcome == Outcome::SaidNo),
+            Err(cause) => {
+                let known = cause.downcast_ref::<Error>();
+                let hint = known.map(|error| error.hint.as_str()).or(wikiskill::store::advice(&cause));
+                let (message, hint) = (
+                    self.masked(&format!("{cause:#}")),
+                    self.masked(hint.unwrap_or("nothing was lost: fix the cause and run it again")),
+                );
+                eprint(&format!("{} {message}\n{} {hint}", paint(BAD, "error:"), paint(BOLD, " hint:")));
+                let code = if known.is_some_and(|error| error.kind == Kind::Input) { 2 } else { 3 };
+                extra["error"] = json!({ "message": message, "hint": hint, "exit": code });
+                code
+            }
+        };
+        if let Some(document) = &self.document {
+            let mut document = document.take();
+            if let (Value::Object(fields), Value::Object(extra)) = (&mut document, extra) {
+                fields.extend(extra);
+            }
+            print(&[format!("{document:#}")]);
+        }
+        ExitCode::from(code)
+    }
+}
+
+/// A reader that has gone, as `head` does, is no error.
+fn print(lines: &[String]) {
+    let text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+fn eprint(line: &str) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// `3 model calls, $0.12`.
+pub fn cost(spent: Spent) -> String {
+    let price = match spent.unpriced_calls {
+        _ if spent.calls == 0 => return "no model calls".into(),
+        0 => format!("${:.2}", spent.cost_usd),
+        _ if spent.cost_usd > 0.0 => format!("at least ${:.2}", spent.cost_usd),
+        _ => "cost not reported".into(),
+    };
+    format!("{}, {price}", count(spent.calls as usize, "model call"))
+}
+
+/// Aligned columns under a dim header. Cells may be painted.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
+    let header = header.iter().map(|title| paint(DIM, title)).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
+    let width = |cell: &String| printable(cell).chars().count();
+    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows[0].len()).map(widest).collect();
+    let pad = |(cell, room): (&String, &usize)| format!("  {cell}{}", " ".repeat(room - width(cell)));
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
+}

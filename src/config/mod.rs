@@ -1,0 +1,44 @@
+//! What the operator has set: the machine, the committed `wikiskill.toml` and the profile.
+
+mod host;
+mod profile;
+mod project;
+
+use std::path::Path;
+
+pub use host::Host;
+pub use profile::{AgentChoice, AgentKind, Format, Profile, Role, Source};
+pub use project::{Config, FILE, TEMPLATE};
+use serde::de::DeserializeOwned;
+
+use crate::error::{self, Result};
+use crate::text::without_bom;
+
+/// Reads a TOML file that may be absent. Errors give a line and never quote it: it may name a client.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let text = match std::fs::read_to_string(path) {
+        Ok(text) => text,
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        Err(cause) => {
+            return Err(error::input(
+                format!("cannot read {}: {cause}", path.display()),
+                "save it as a readable UTF-8 file",
+            ));
+        }
+    };
+    let text = without_bom(&text);
+    toml::from_str(text).map(Some).map_err(|cause| {
+        let start = cause.span().map_or(0, |span| span.start);
+        let line = text[..start].matches('\n').count() + 1;
+        let key = text
+            .lines()
+            .nth(line - 1)
+            .and_then(|line| line.split_once('='))
+            .map(|(key, _)| format!(" (`{}`)", key.trim()));
+        let message = crate::regex!(r#"string "[^"]*""#).replace_all(cause.message(), "a string");
+        error::input(
+            format!("{}:{line}{}: {message}", path.display(), key.unwrap_or_default()),
+            "correct that line; docs/configuration.md lists every key",
+        )
+    })
+}

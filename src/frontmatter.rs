@@ -1,0 +1,197 @@
+//! Markdown with YAML frontmatter, as people write it.
+//!
+//! Each top-level key is read by itself, so one line that is not valid YAML
+//! (`description: Use when: x`) spoils nothing, and setting a key keeps every other byte.
+
+use std::ops::Range;
+
+use serde_yaml::Value;
+
+use crate::text::without_bom;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Document {
+    text: String,
+    /// The lines between the two `---`.
+    header: Option<Range<usize>>,
+    body_start: usize,
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Entry {
+    key: String,
+    /// From the key to the end of its last line.
+    span: Range<usize>,
+}
+
+/// `First-Seen` and `first seen` both mean `first_seen`.
+fn canonical(key: &str) -> String {
+    key.trim().trim_matches(['"', '\'']).to_lowercase().replace(['-', ' '], "_")
+}
+
+fn lines_from(text: &str, start: usize) -> impl Iterator<Item = (Range<usize>, &str)> {
+    text[start..].split_inclusive('\n').scan(start, |at, line| {
+        *at += line.len();
+        Some((*at - line.len()..*at, line.trim_end()))
+    })
+}
+
+impl Document {
+    pub fn parse(text: impl Into<String>) -> Self {
+        let text = text.into();
+        let start = text.len() - without_bom(&text).len();
+        let fences = {
+            let mut lines = lines_from(&text, start).filter(|(_, line)| !line.is_empty());
+            let open = lines.next().filter(|(_, line)| *line == "---");
+            open.and_then(|(open, _)| Some((open, lines.find(|(_, line)| *line == "---")?.0)))
+        };
+        let Some((open, close)) = fences else {
+            return Self { text, header: None, body_start: start, entries: Vec::new() };
+        };
+        let mut entries: Vec<Entry> = Vec::new();
+        for (span, line) in lines_from(&text[..close.start], open.end) {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            match (line.split_once(':'), entries.last_mut()) {
+                (Some((key, _)), _) if !line.starts_with([' ', '\t', '-']) => {
+                    entries.push(Entry { key: canonical(key), span });
+                }
+                (_, Some(entry)) => entry.span.end = span.end,
+                (_, None) => {}
+            }
+        }
+        Self { text, header: Some(open.end..close.start), body_start: close.end, entries }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn body(&self) -> &str {
+        &self.text[self.body_start..]
+    }
+
+    /// The frontmatter's own text, if there is any.
+    pub fn header(&self) -> Option<&str> {
+        self.header.clone().map(|span| &self.text[span])
+    }
+
+    /// Every key in order, in lower case with `_` between words.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.key.as_str())
+    }
+
+    /// Where `key` and its value stand in the text.
+    pub fn span(&self, key: &str) -> Option<Range<usize>> {
+        self.entries.iter().find(|entry| entry.key == key).map(|entry| entry.span.clone())
+    }
+
+    /// The value as YAML reads it or, where it cannot, the text after the colon.
+    pub fn get(&self, key: &str) -> Option<Value> {
+        let (_, written) = self.text[self.span(key)?].split_once(':')?;
+        let parsed = serde_yaml::from_str::<Value>(&format!("key: {written}"));
+        let value = parsed.ok().and_then(|mut map| map.as_mapping_mut()?.remove("key"));
+        Some(value.unwrap_or_else(|| Value::String(written.trim().to_owned()))).filter(|value| !value.is_null())
+    }
+
+    pub fn string(&self, key: &str) -> Option<String> {
+        let text = scalar(&self.get(key)?)?;
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// A YAML list, or one line of values separated by commas or semicolons.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let values: Vec<String> = match self.get(key) {
+            Some(Value::Sequence(values)) => values.iter().filter_map(scalar).collect(),
+            Some(value) => scalar(&value).unwrap_or_default().split([',', ';']).map(str::to_owned).collect(),
+            None => Vec::new(),
+        };
+        values.iter().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()).collect()
+    }
+
+    /// Writes `key:` followed by `yaml`, or removes the key.
+    pub fn set(&mut self, key: &str, yaml: Option<&str>) {
+        let Some(header) = &self.header else {
+            *self = Self::parse(format!("---\n---\n{}", self.body()));
+            return self.set(key, yaml);
+        };
+        let span = self.span(key).unwrap_or(header.end..header.end);
+        let lines = yaml.map(|yaml| format!("{key}:{yaml}\n")).unwrap_or_default();
+        self.splice(span, &lines);
+    }
+
+    pub fn set_body(&mut self, body: &str) {
+        let fence_ended = self.header.is_none() || self.text[..self.body_start].ends_with('\n');
+        self.splice(self.body_start..self.text.len(), &format!("{}{body}", if fence_ended { "" } else { "\n" }));
+    }
+
+    fn splice(&mut self, span: Range<usize>, lines: &str) {
+        let lines = with_line_ends_of(&self.text, lines);
+        self.text.replace_range(span, &lines);
+        *self = Self::parse(std::mem::take(&mut self.text));
+    }
+}
+
+/// `lines` with the line ends that `file` uses.
+pub fn with_line_ends_of(file: &str, lines: &str) -> String {
+    let lines = lines.replace("\r\n", "\n");
+    let crlf = file.split_inclusive('\n').next().is_some_and(|first| first.ends_with("\r\n"));
+    if crlf { lines.replace('\n', "\r\n") } else { lines }
+}
+
+/// A YAML scalar as text.
+pub fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Bool(flag) => Some(flag.to_string()),
+        _ => None,
+    }
+}
+
+/// `text` as a one-line YAML scalar that every parser reads as this string.
+pub fn quoted(text: &str) -> String {
+    let plain = text.starts_with(char::is_alphabetic)
+        && text.chars().all(|c| c.is_alphanumeric() || " -_./:'()`".contains(c))
+        && !text.contains(": ")
+        && !text.ends_with([' ', ':'])
+        && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&text.to_lowercase().as_str());
+    if plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_that_yaml_rejects_are_read_as_text() {
+        let document = Document::parse(
+            "---\ndescription: Use when: x\nargument-hint: [a] [b]\nname: >\n  two\n  lines\n---\nBody",
+        );
+        assert_eq!(document.string("description").unwrap(), "Use when: x");
+        assert_eq!(document.string("argument_hint").unwrap(), "[a] [b]");
+        assert_eq!(document.string("name").unwrap(), "two lines");
+        assert_eq!(document.body(), "Body");
+    }
+
+    #[test]
+    fn setting_a_key_keeps_every_other_byte() {
+        let mut document = Document::parse("\u{feff}---\r\nCount: 1\r\n# mine\r\nowner: 'docs'\r\n---\r\nBody\r\n");
+        document.set("count", Some(" 2"));
+        document.set("tags", Some("\n  - a"));
+        assert_eq!(
+            document.text(),
+            "\u{feff}---\r\ncount: 2\r\n# mine\r\nowner: 'docs'\r\ntags:\r\n  - a\r\n---\r\nBody\r\n"
+        );
+    }
+
+    #[test]
+    fn quoted_text_reads_back_unchanged() {
+        for text in ["no", "1234e5", "a: b", "x #y", "\"q\"", "- item", "é ü", "ends:", "[a], b"] {
+            let document = Document::parse(format!("---\nkey: {}\n---\n", quoted(text)));
+            assert_eq!(document.get("key"), Some(Value::from(text)));
+        }
+    }
+}

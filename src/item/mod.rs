@@ -1,0 +1,121 @@
+//! Skills, commands and agents.
+
+mod catalog;
+mod version;
+
+use std::collections::BTreeMap;
+
+pub use catalog::Catalog;
+use serde::{Deserialize, Serialize};
+pub use version::{Versions, version};
+
+use crate::error::Result;
+use crate::frontmatter::Document;
+use crate::repo::{File, Tree, join};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Skill,
+    Command,
+    Agent,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Skill, Self::Command, Self::Agent];
+
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Skill => "skills",
+            Self::Command => "commands",
+            Self::Agent => "agents",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub name: String,
+    pub kind: Kind,
+    /// The folder that holds its `skills/`, `commands/` or `agents/`.
+    pub root: String,
+    /// Its main file.
+    pub path: String,
+    pub document: Document,
+}
+
+impl Item {
+    pub fn description(&self) -> String {
+        self.document.string("description").unwrap_or_default()
+    }
+
+    /// The folder of its main file.
+    pub fn folder(&self) -> &str {
+        self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether a trace or a person means this item by `name`, which may have a plugin's prefix.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let bare = bare_name(name);
+        let is = |own: &str| own.eq_ignore_ascii_case(name) || own.eq_ignore_ascii_case(bare);
+        is(&self.name) || self.declared_name().is_some_and(is)
+    }
+
+    /// The `name:` of its frontmatter, read without YAML because matching calls this often.
+    pub fn declared_name(&self) -> Option<&str> {
+        let (_, name) = self.document.text()[self.document.span("name")?].split_once(':')?;
+        Some(name.trim().trim_matches(['"', '\''])).filter(|name| !name.is_empty())
+    }
+
+    /// Its files by their path below [`Item::folder`]. Never its suite, and never the wiki.
+    pub fn files(&self, tree: &Tree) -> Result<BTreeMap<String, File>> {
+        let at_top = self.folder().is_empty();
+        let outside = |path: &str| {
+            path == "evals" || at_top && (path.starts_with('.') || ["wiki", "wikiskill.toml"].contains(&path))
+        };
+        let paths = if self.kind == Kind::Skill { tree.walk(self.folder(), &outside)? } else { Vec::new() };
+        let mut files = BTreeMap::new();
+        for path in paths {
+            let full = join(self.folder(), &path);
+            // A link must not carry the wiki or a suite into the item.
+            if !tree
+                .real_path(&full)?
+                .split('/')
+                .enumerate()
+                .any(|(depth, part)| depth == 0 && ["wiki", "evals"].contains(&part))
+            {
+                files.extend(tree.file(&full)?.map(|file| (path, file)));
+            }
+        }
+        files.entry(self.file_name().to_owned()).or_insert_with(|| String::new().into()).bytes =
+            self.document.text().into();
+        Ok(files)
+    }
+}
+
+/// A name without its plugin's prefix, or the slash that it was typed with.
+pub fn bare_name(name: &str) -> &str {
+    name.rsplit([':', '/']).next().unwrap_or(name)
+}
+
+/// Whether `name` is safe as one part of a path or a branch name.
+pub fn is_valid_name(name: &str) -> bool {
+    (1..=100).contains(&name.len())
+        && name.starts_with(char::is_alphanumeric)
+        && !name.contains("..")
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c))
+}
+
+/// Where `text` points at this repository's `wiki/`. A URL or another folder of that name is not ours.
+pub fn wiki_mention(text: &str) -> Option<std::ops::Range<usize>> {
+    let ours = crate::regex!(
+        r#"(?m)(?:^|[\s"'`(@=\[]|\.\./|[\s"'`(@]\./|(?:_DIR|_ROOT|PWD|toplevel)[})"]*/)(wiki/(?:index\.md|logs\.md|skill-impact\.md|dismissed\.md|patterns|proposals|\*))|(?:(?:\.\./|"\./|(?:_DIR|_ROOT)[}"]*/)(wiki)/?(?:["'`)\s]|$))"#
+    );
+    let found = ours.captures(text)?;
+    found.get(1).or(found.get(2)).map(|place| place.range())
+}

@@ -1,0 +1,65 @@
+//! Tells which version of an item a trace ran, and whether it was ours at all.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use super::Catalog;
+use crate::frontmatter::Document;
+use crate::hash::Hash;
+use crate::text::{overlap, runs};
+
+/// A local edit of our item shares at least this much of its three-word runs. A namesake does not.
+const KINSHIP: f64 = 0.25;
+const HISTORY_COMMITS: usize = 2_000;
+
+/// Identifies an item's body, however its lines end or are indented.
+pub fn version(body: &str) -> Hash {
+    Hash::of([body.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")])
+}
+
+pub struct Versions<'a> {
+    catalog: &'a Catalog,
+    root: &'a Path,
+    /// Per item, the bodies that git has for it. Read only when a trace differs from today's text.
+    past: Vec<OnceLock<Vec<String>>>,
+}
+
+impl<'a> Versions<'a> {
+    pub fn new(catalog: &'a Catalog, root: &'a Path) -> Self {
+        Self { catalog, root, past: vec![OnceLock::new(); catalog.items.len()] }
+    }
+
+    /// The version of the body that `ran` under `name`, and whether it is only a namesake of ours.
+    pub fn identify(&self, name: &str, ran: &str) -> (Hash, bool) {
+        let as_run = version(ran);
+        let Some(index) = self.catalog.items.iter().position(|item| item.answers_to(name)) else {
+            return (as_run, false);
+        };
+        let item = &self.catalog.items[index];
+        let same = |body: &&str| version(body) == as_run || fills_template(body, ran);
+        if same(&item.document.body()) {
+            return (version(item.document.body()), false);
+        }
+        let past = self.past[index].get_or_init(|| {
+            let texts = crate::repo::past_texts(self.root, &item.path, HISTORY_COMMITS).unwrap_or_default();
+            texts.into_iter().map(|text| Document::parse(text).body().to_owned()).collect()
+        });
+        if let Some(body) = past.iter().map(String::as_str).find(same) {
+            return (version(body), false);
+        }
+        (as_run, overlap(&runs(item.document.body(), 3), &runs(ran, 3)) < KINSHIP)
+    }
+}
+
+/// Whether `ran` is `body` with its arguments, variables and inline shell filled in.
+fn fills_template(body: &str, ran: &str) -> bool {
+    let body = body.trim().replace("\r\n", "\n");
+    let ran = ran.trim().replace("\r\n", "\n");
+    let pieces: Vec<&str> =
+        crate::regex!(r"\$ARGUMENTS(?:\[[0-9]+\])?|\$[0-9]|\$\{CLAUDE_[A-Z_]+\}|!`[^`]*`").split(&body).collect();
+    let [first, middle @ .., last] = pieces.as_slice() else { return false };
+    let between = ran.strip_prefix(first.trim_end()).and_then(|rest| rest.strip_suffix(last.trim_start()));
+    between
+        .and_then(|rest| middle.iter().try_fold(rest, |rest, piece| Some(rest.split_once(piece.trim())?.1)))
+        .is_some()
+}

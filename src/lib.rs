@@ -1,0 +1,36 @@
+//! Turns coding agents' traces into a wiki of patterns, and the wiki into measured skill changes.
+//!
+//! `docs/architecture.md` has the map and the invariants. The library never prints and never reads
+//! the environment: the binary hands it a [`config::Host`] and renders what comes back.
+
+// Compositions and views.
+pub mod lint;
+
+// The steps.
+pub mod maintain;
+
+// From sources to stored records.
+pub mod scan;
+
+// One checkout, opened.
+pub mod checkout;
+
+// Readers, pages, back ends and SQLite.
+pub mod agent;
+pub mod store;
+pub mod trace;
+pub mod wiki;
+
+// Scrub rules, items and git.
+pub mod boundary;
+pub mod item;
+pub mod repo;
+
+// The shared vocabulary.
+pub mod config;
+pub mod edit;
+pub mod error;
+pub mod frontmatter;
+pub mod hash;
+pub mod record;
+pub mod text;

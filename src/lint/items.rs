@@ -1,0 +1,59 @@
+//! Items must load, and nothing that the working agent reads may lead it to the wiki.
+
+use super::Findings;
+use crate::checkout::Checkout;
+use crate::error::Result;
+use crate::item::{Kind, wiki_mention};
+use crate::repo::join;
+
+/// Files beside the items that an agent loads or runs.
+const WIRING: [&str; 7] =
+    ["hooks", ".claude-plugin", "settings.json", "settings.local.json", "rules", "CLAUDE.md", "AGENTS.md"];
+
+pub fn check(findings: &mut Findings, checkout: &Checkout) -> Result<()> {
+    let tree = checkout.repo.working_tree();
+    let mut loaded = Vec::new();
+    for item in &checkout.catalog.items {
+        if item.kind != Kind::Command && item.description().is_empty() {
+            let help = "add frontmatter with a `description` that says when to use it";
+            findings
+                .error(
+                    "item",
+                    &item.path,
+                    format!("this {} has no description, so it cannot fire by itself", item.kind),
+                    help,
+                )
+                .warning();
+        }
+        match item.files(&tree) {
+            Ok(files) => loaded.extend(files.into_iter().map(|(path, file)| (join(item.folder(), &path), file.bytes))),
+            Err(cause) => drop(findings.error(
+                "item",
+                &item.path,
+                cause.to_string(),
+                "an item's files must be inside the repository",
+            )),
+        }
+    }
+    for path in checkout.catalog.roots.iter().flat_map(|root| WIRING.map(|name| join(root, name))) {
+        let below = if tree.is_folder(&path) {
+            tree.walk(&path, &|_| false)?.iter().map(|file| join(&path, file)).collect()
+        } else {
+            vec![path]
+        };
+        for path in below.into_iter().filter(|path| tree.is_file(path)) {
+            loaded.extend(tree.file(&path)?.map(|file| (path, file.bytes)));
+        }
+    }
+    for (path, bytes) in loaded {
+        let text = String::from_utf8_lossy(&bytes);
+        if let Some(span) = wiki_mention(&text) {
+            let help = "put the lesson into the item itself: agents that read the wiki do worse, and the gate cannot measure it";
+            let finding = findings.error("wiki-reference", &path, "this points the working agent at the wiki", help);
+            // Notes for whoever works on this repository may have to name its wiki.
+            let is_guide = path.ends_with("CLAUDE.md") || path.ends_with("AGENTS.md");
+            if is_guide && !text[..span.start].ends_with('@') { finding.warning() } else { finding }.at(&text, span);
+        }
+    }
+    Ok(())
+}

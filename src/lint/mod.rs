@@ -1,0 +1,123 @@
+//! Checks the wiki, the items and the suites. Findings are values; the CLI renders them.
+
+mod history;
+mod items;
+mod pages;
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::boundary::Boundary;
+use crate::checkout::Checkout;
+use crate::error::Result;
+use crate::wiki::{self, Wiki};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    /// Shown, but the check passes.
+    Warning,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub path: String,
+    pub message: String,
+    pub help: String,
+    #[serde(flatten)]
+    pub excerpt: Option<Excerpt>,
+}
+
+/// The line of a finding, with any secret masked.
+#[derive(Debug, Serialize)]
+pub struct Excerpt {
+    pub line: usize,
+    pub column: usize,
+    pub source: String,
+    /// Bytes of `source`.
+    #[serde(skip)]
+    pub span: Range<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub pages: usize,
+    pub items: usize,
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn errors(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Error).count()
+    }
+}
+
+/// Collects findings, masking all that they quote.
+struct Findings<'a> {
+    boundary: &'a Boundary,
+    all: Vec<Finding>,
+}
+
+/// A finding that was just added, to say more of.
+struct Added<'a>(&'a mut Finding, &'a Boundary);
+
+impl Findings<'_> {
+    fn error(&mut self, rule: &'static str, path: &str, message: impl AsRef<str>, help: &str) -> Added<'_> {
+        let (path, message) = (self.boundary.mask(path), self.boundary.mask(message.as_ref()));
+        self.all.push(Finding { rule, severity: Severity::Error, path, message, help: help.to_owned(), excerpt: None });
+        Added(self.all.last_mut().expect("one was just added"), self.boundary)
+    }
+}
+
+impl Added<'_> {
+    fn warning(self) -> Self {
+        self.0.severity = Severity::Warning;
+        self
+    }
+
+    fn at(self, text: &str, span: Range<usize>) {
+        let start = text[..text.floor_char_boundary(span.start)].rfind('\n').map_or(0, |end| end + 1);
+        let line = text[..start].matches('\n').count() + 1;
+        // Masked as a whole, because a secret can span lines.
+        let source = self.1.mask(text).lines().nth(line - 1).unwrap_or_default().to_owned();
+        let [from, to] = [span.start, span.end].map(|at| source.floor_char_boundary(at - start));
+        self.0.excerpt = Some(Excerpt { line, column: source[..from].chars().count() + 1, span: from..to, source });
+    }
+}
+
+/// `base` is the revision that the wiki may only have moved forward from.
+pub fn lint(checkout: &Checkout, base: Option<&str>) -> Result<Report> {
+    let tree = checkout.repo.working_tree();
+    let mut findings = Findings { boundary: &checkout.boundary, all: Vec::new() };
+    let files = wiki::page_files(&tree)?;
+    let count = files.len();
+    let mut pages = Vec::new();
+    for file in files {
+        match file.page {
+            Ok(page) => pages.push(page),
+            Err((text, faults)) => {
+                pages::check_secrets(&mut findings, &file.path, &text);
+                faults.into_iter().for_each(|fault| {
+                    findings
+                        .error("page", &file.path, fault.message, "docs/formats.md describes a page's fields")
+                        .at(&text, fault.span)
+                });
+            }
+        }
+    }
+    let all_read = pages.len() == count;
+    let wiki = Wiki::of(&tree, pages)?;
+    pages::check(&mut findings, &tree, &wiki)?;
+    if all_read && (count > 0 || tree.is_file(wiki::INDEX)) && wiki::index::refreshed(&wiki, &tree)?.is_some() {
+        findings.error("index", wiki::INDEX, "the index is not what the pages give", "run `wikiskill index`");
+    }
+    history::check(&mut findings, checkout, &wiki, base)?;
+    items::check(&mut findings, checkout)?;
+    let mut findings = findings.all;
+    findings.sort_by_cached_key(|finding| (finding.path.clone(), finding.excerpt.as_ref().map(|excerpt| excerpt.line)));
+    Ok(Report { pages: count, items: checkout.catalog.items.len(), findings })
+}

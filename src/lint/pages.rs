@@ -1,0 +1,110 @@
+//! What must hold of the wiki as it stands.
+
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::Findings;
+use crate::error::Result;
+use crate::repo::{Tree, join};
+use crate::wiki::{self, Page, Status, Wiki};
+
+pub fn check(findings: &mut Findings, tree: &Tree, wiki: &Wiki) -> Result<()> {
+    let boundary = findings.boundary;
+    let documents: Vec<_> = wiki.pages.values().filter_map(|page| Some((page, page.document()?))).collect();
+    let breached: Vec<_> = documents
+        .par_iter()
+        .filter(|(page, document)| boundary.check(&page.slug).and(boundary.check(document.text())).is_err())
+        .collect();
+    breached.into_iter().for_each(|(page, document)| check_secrets(findings, &page.path(), document.text()));
+    let is_page = |path: &str| {
+        path.strip_prefix("patterns/")
+            .is_some_and(|name| name.ends_with(".md") && !name.contains('/') && !name.starts_with('.'))
+    };
+    for path in tree.walk(wiki::FOLDER, &is_page)?.iter().map(|path| join(wiki::FOLDER, path)) {
+        if let Some(file) = tree.file(&path)? {
+            check_secrets(findings, &path, &String::from_utf8_lossy(&file.bytes));
+        }
+        if path.starts_with(wiki::PATTERNS) && path.to_lowercase().ends_with(".md") {
+            findings.error("page", &path, "this file is not read as a page", "name it wiki/patterns/SLUG.md");
+        }
+    }
+
+    let mut owners = HashMap::new();
+    for (page, document) in documents {
+        let path = page.path();
+        for (key, message, help) in field_faults(page, wiki) {
+            findings.error("page", &path, message, help).at(document.text(), document.span(key).unwrap_or(0..0));
+        }
+        let offset = document.text().len() - document.body().len();
+        for (span, url) in wiki::broken_links(document.body(), |path| tree.is_file(path) || tree.is_folder(path)) {
+            findings
+                .error("link", &path, format!("`{url}` does not exist"), "correct the link or remove it")
+                .at(document.text(), span.start + offset..span.end + offset);
+        }
+        for signature in page.signatures.iter().filter(|_| page.status == Status::Active) {
+            if let Some(other) = owners.insert(signature, &page.slug).filter(|other| **other != page.slug) {
+                let help = "keep it on one page, or retire one page with `merged_into`";
+                findings
+                    .error("signature", &path, format!("the signature {signature} is on `{other}` too"), help)
+                    .at(document.text(), document.span("signatures").unwrap_or(0..0));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn check_secrets(findings: &mut Findings, path: &str, text: &str) {
+    const HELP: &str = "remove it; if it was ever committed, rotate a credential and rewrite the history";
+    let found = findings.boundary.findings(text);
+    // In the name, or behind an escape: there is no span to show.
+    if let Some(breach) =
+        findings.boundary.check(path).err().or_else(|| findings.boundary.check(text).err().filter(|_| found.is_empty()))
+    {
+        findings.error(breach.kind(), path, format!("the file or its name holds {breach}"), HELP);
+    }
+    for (span, breach) in found.into_iter().take(20) {
+        findings.error(breach.kind(), path, format!("this is {breach}"), HELP).at(text, span);
+    }
+}
+
+/// Each key whose value is at odds with the rest, with the message and the help.
+fn field_faults(page: &Page, wiki: &Wiki) -> Vec<(&'static str, String, &'static str)> {
+    let mut faults = Vec::new();
+    let refs: HashSet<&str> = page.evidence.iter().map(|evidence| evidence.reference.hash()).collect();
+    if !wiki::is_slug(&page.slug) {
+        faults.push((
+            "",
+            format!("`{}` is not a slug", page.slug),
+            "name the file with lower-case words joined by hyphens",
+        ));
+    }
+    if refs.len() != page.evidence.len() {
+        faults.push(("evidence", "a ref is listed twice".into(), "keep one line for each ref"));
+    } else if page.count != refs.len() {
+        faults.push((
+            "count",
+            format!("`count` is {}, but `evidence` lists {}", page.count, refs.len()),
+            "`count` is the number of refs",
+        ));
+    }
+    if page.first_seen.zip(page.last_seen).is_some_and(|(first, last)| first > last) {
+        faults.push((
+            "last_seen",
+            "`last_seen` is before `first_seen`".into(),
+            "take both from the dates in `evidence`",
+        ));
+    }
+    if let Some(target) = &page.merged_into {
+        if page.status == Status::Active {
+            faults.push(("merged_into", "a merged page is still active".into(), "set `status: retired`"));
+        } else if wiki.resolve(target).is_none_or(|end| end.merged_into.is_some()) {
+            faults.push((
+                "merged_into",
+                format!("`{target}` does not lead to a page"),
+                "name the slug of the page that stays",
+            ));
+        }
+    }
+    faults
+}

@@ -1,0 +1,109 @@
+//! Tells whether two folders are the same repository: as worktrees, subfolders or clones.
+
+use std::path::{Path, PathBuf};
+
+/// A remote's address without scheme, user, port or `.git`, so that all its spellings are equal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Remote {
+    Hosted { host: String, path: String },
+    Local(PathBuf),
+}
+
+impl Remote {
+    pub fn parse(url: &str, beside: &Path) -> Self {
+        let pattern = crate::regex!(
+            r"^(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::[0-9]*)?/|(?:[^/:]*@)?([^/:]+):/?)([^/].*?)(?:\.git)?/*$"
+        );
+        match pattern.captures(url).filter(|_| !url.starts_with("file:")) {
+            Some(parts) => {
+                let host = parts.get(1).or(parts.get(2)).map_or("", |host| host.as_str());
+                Self::Hosted { host: host.to_lowercase(), path: parts[3].to_lowercase() }
+            }
+            None => Self::local(&beside.join(url.strip_prefix("file://").unwrap_or(url))),
+        }
+    }
+
+    fn local(path: &Path) -> Self {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Self::Local(if path.ends_with(".git") { path.with_file_name("") } else { path })
+    }
+}
+
+impl std::fmt::Display for Remote {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Hosted { host, path } => write!(f, "{host}/{path}"),
+            Self::Local(path) => write!(f, "{}", path.display()),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Identity {
+    /// The top of this worktree.
+    pub root: PathBuf,
+    /// The top of the main worktree.
+    pub main: PathBuf,
+    pub origin: Option<Remote>,
+    pub remotes: Vec<Remote>,
+    /// Linked worktrees, including those whose folder is gone.
+    pub worktrees: Vec<PathBuf>,
+}
+
+impl Identity {
+    /// The repository around `folder`, which may have been deleted since.
+    pub fn around(folder: &Path) -> Option<Self> {
+        let existing = folder.ancestors().find(|folder| folder.is_absolute() && folder.exists())?;
+        git2::Repository::discover(existing).ok().map(|git| Self::of(&git))
+    }
+
+    pub(super) fn of(git: &git2::Repository) -> Self {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let root = real(git.workdir().unwrap_or(git.path()));
+        let common = real(git.commondir());
+        let main = common.parent().filter(|_| common.ends_with(".git")).unwrap_or(&common).to_owned();
+        let names = |names: Result<git2::string_array::StringArray, _>| -> Vec<String> {
+            names.iter().flat_map(|names| names.iter().flatten()).map(str::to_owned).collect()
+        };
+        // From the configuration, because `find_remote` would apply `insteadOf`.
+        let config = git.config().ok();
+        let remote =
+            |name: &str| Some(Remote::parse(&config.as_ref()?.get_string(&format!("remote.{name}.url")).ok()?, &root));
+        Self {
+            origin: remote("origin"),
+            remotes: names(git.remotes()).iter().filter_map(|name| remote(name)).collect(),
+            worktrees: names(git.worktrees())
+                .iter()
+                .filter_map(|name| Some(real(git.find_worktree(name).ok()?.path())))
+                .collect(),
+            root,
+            main,
+        }
+    }
+
+    pub fn is_same_repository(&self, other: &Self) -> bool {
+        let cloned_from =
+            |a: &Self, b: &Self| a.origin.as_ref().is_some_and(|origin| *origin == Remote::local(&b.main));
+        self.main == other.main
+            || cloned_from(self, other)
+            || cloned_from(other, self)
+            || other.origin.as_ref().is_some_and(|origin| self.remotes.contains(origin))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_remote_are_equal() {
+        for url in [
+            "git@github.com:Team/skills.git",
+            "https://user:pw@github.com/team/skills/",
+            "ssh://git@github.com:22/team/skills.git",
+        ] {
+            assert_eq!(Remote::parse(url, Path::new("/")).to_string(), "github.com/team/skills");
+        }
+        assert_eq!(Remote::parse("file:///srv/skills.git", Path::new("/")), Remote::Local("/srv/skills.git".into()));
+    }
+}

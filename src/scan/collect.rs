@@ -1,0 +1,195 @@
+//! Turns one file's turns into scrubbed entries for the store's writer.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+
+use chrono::{DateTime, Utc};
+
+use super::files::Trace;
+use super::standing::{Bar, Standing, Territory};
+use crate::boundary::Boundary;
+use crate::error::Result;
+use crate::hash::Hash;
+use crate::item::{Catalog, Versions};
+use crate::record::{Draft, Head, ItemUse, RefKind};
+use crate::store::{Entry, Use};
+use crate::trace::{self, Cursor, Cut, Listener, Place, Reading, Step, Turn};
+
+/// The reason stored for a client's record that is not about our items.
+pub const CLIENT: &str = "client";
+/// An item that fired longer ago than this is context, not what a record is about.
+const RELEVANT_TURNS: u32 = 3;
+const BATCH_ENTRIES: usize = 128;
+const BATCH_CALLS: usize = 16_384;
+
+pub struct Rules<'a> {
+    pub territory: &'a Territory<'a>,
+    pub boundary: &'a Boundary,
+    pub catalog: &'a Catalog,
+    pub versions: Versions<'a>,
+}
+
+impl Rules<'_> {
+    pub fn is_about_our_items(&self, items: &[ItemUse]) -> bool {
+        concerned(self.catalog, items).next().is_some()
+    }
+}
+
+/// The names of our items that a record with these uses is about.
+pub fn concerned<'a>(catalog: &'a Catalog, items: &'a [ItemUse]) -> impl Iterator<Item = &'a str> {
+    items.iter().filter(|used| used.age <= RELEVANT_TURNS).filter_map(|used| Some(catalog.ours(used)?.name.as_str()))
+}
+
+pub struct Batch<'a> {
+    pub file: &'a Trace,
+    pub calls: Vec<Hash>,
+    pub failures: Vec<Hash>,
+    pub places: Vec<(Hash, Place, Arc<Standing>)>,
+    pub entries: Vec<Entry>,
+    pub uses: Vec<Use>,
+    /// Set in a file's last batch.
+    pub ending: Option<Result<Ending>>,
+}
+
+pub struct Ending {
+    pub reading: Reading,
+    /// Every record that this reading gave.
+    pub cut: HashSet<Hash>,
+}
+
+impl<'a> Batch<'a> {
+    fn new(file: &'a Trace) -> Self {
+        Self {
+            file,
+            calls: Vec::new(),
+            failures: Vec::new(),
+            places: Vec::new(),
+            entries: Vec::new(),
+            uses: Vec::new(),
+            ending: None,
+        }
+    }
+}
+
+pub struct Collector<'a, 's> {
+    rules: &'a Rules<'a>,
+    sender: &'s SyncSender<Batch<'a>>,
+    batch: Batch<'a>,
+    cut: HashSet<Hash>,
+    entered: HashSet<Place>,
+    barred: Option<Bar>,
+}
+
+impl<'a, 's> Collector<'a, 's> {
+    /// Reads a file and sends what it holds. None if nobody is receiving any more.
+    pub fn read(
+        rules: &'a Rules<'a>,
+        file: &'a Trace,
+        cursor: Option<Cursor>,
+        sender: &'s SyncSender<Batch<'a>>,
+    ) -> Option<()> {
+        let mut collector =
+            Self { rules, sender, batch: Batch::new(file), cut: HashSet::new(), entered: HashSet::new(), barred: None };
+        let reading = trace::read(file.format, &file.path, cursor, &mut collector);
+        let Self { mut batch, cut, .. } = collector;
+        batch.ending = Some(reading.map(|reading| Ending { reading, cut }));
+        sender.send(batch).ok()
+    }
+
+    fn time(&self, step: &Step) -> DateTime<Utc> {
+        DateTime::parse_from_rfc3339(&step.time).map_or(self.batch.file.modified, |time| time.to_utc())
+    }
+
+    /// A record is as private as the most private place that any of its steps was in.
+    fn standing(&self, cut: &Cut) -> Arc<Standing> {
+        let territory = self.rules.territory;
+        let mut places: Vec<&Arc<Place>> = cut.parts.iter().map(|(step, _)| &step.place).collect();
+        places.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        let privacy = |standing: &Arc<Standing>| match &**standing {
+            Standing::Barred(_) => 3,
+            Standing::Client(_) => 2,
+            Standing::Foreign(project) if !territory.is_above_home(project) => 1,
+            Standing::Foreign(_) | Standing::Home => 0,
+        };
+        let own = territory.standing(&cut.anchor.place);
+        let others = places
+            .into_iter()
+            .filter(|place| !Arc::ptr_eq(place, &cut.anchor.place))
+            .map(|place| territory.standing(place));
+        others.fold(own, |most, other| if privacy(&other) > privacy(&most) { other } else { most })
+    }
+
+    fn entry(&self, turn: &Turn, cut: Cut) -> Entry {
+        let standing = self.standing(&cut);
+        let head = Head {
+            id: cut.id,
+            signature: cut.signature,
+            signal: cut.signal,
+            strength: cut.strength,
+            kind: RefKind::Session,
+            origin: turn.conversation,
+            foreign: standing.project().map(|project| project.id),
+            at: self.time(cut.anchor),
+            agent: <&str>::from(self.batch.file.format).into(),
+            model: turn.model.clone(),
+            items: cut.items.into(),
+        };
+        let draft = Draft { head, label: &cut.label, parts: cut.parts.iter().map(|(_, part)| *part).collect() };
+        let root =
+            standing.project().map_or_else(|| self.rules.territory.root().to_str(), |project| Some(&project.root));
+        let record = match (&*standing, self.barred) {
+            (&Standing::Barred(bar), _) | (_, Some(bar)) => Err(bar.as_str()),
+            (Standing::Client(_), _) if !self.rules.is_about_our_items(&draft.head.items) => Err(CLIENT),
+            _ => self.rules.boundary.scrub(&draft, root).map_err(|breach| breach.kind()),
+        };
+        let size = draft.parts.iter().map(|part| part.text.len() + 1).sum();
+        Entry { id: cut.id, origin: turn.conversation, position: turn.position(), size, record }
+    }
+}
+
+impl Listener for Collector<'_, '_> {
+    fn enter(&mut self, conversation: Hash, place: &Place) -> bool {
+        if self.entered.insert(place.clone()) {
+            let standing = self.rules.territory.standing(place);
+            if let Standing::Barred(bar) = *standing {
+                self.barred = Some(bar);
+            }
+            self.batch.places.push((conversation, place.clone(), standing));
+        }
+        self.barred != Some(Bar::Skipped)
+    }
+
+    fn identify(&self, name: &str, text: &str) -> (Hash, bool) {
+        self.rules.versions.identify(name, text)
+    }
+
+    fn tally(&mut self, id: Hash, failure: bool) {
+        if failure { &mut self.batch.failures } else { &mut self.batch.calls }.push(id);
+    }
+
+    fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
+        for cut in trace::cut(turn, next) {
+            self.cut.insert(cut.id);
+            let entry = self.entry(turn, cut);
+            self.batch.entries.push(entry);
+        }
+        for fired in turn.fired.iter().filter(|_| self.barred.is_none()) {
+            let Some(item) = self.rules.catalog.ours(&fired.item) else { continue };
+            let step = &turn.steps[fired.step];
+            let id = Hash::of([&step.id, &item.name]);
+            self.batch.uses.push(Use {
+                id,
+                origin: turn.conversation,
+                item: item.name.clone(),
+                version: fired.item.version,
+                at: self.time(step),
+            });
+        }
+        if self.batch.entries.len() >= BATCH_ENTRIES || self.batch.calls.len() >= BATCH_CALLS {
+            let fresh = Batch::new(self.batch.file);
+            // If the writer has gone, the last batch will find that out.
+            let _ = self.sender.send(std::mem::replace(&mut self.batch, fresh));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Finds the trace files of each source, and stamps them without opening them.
+
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::checkout::Checkout;
+use crate::config::{Format, Source};
+use crate::error::{self, Result};
+use crate::hash::Hash;
+use crate::trace;
+
+#[derive(Debug)]
+pub struct Trace {
+    pub id: Hash,
+    pub format: Format,
+    pub path: PathBuf,
+    /// Differs whenever the file may have changed. It is compared, never ordered, so no clock matters.
+    pub stamp: Hash,
+    /// Stands in for the time of an event that has none.
+    pub modified: DateTime<Utc>,
+}
+
+/// A source that the operator named must exist; a default one need not.
+pub fn find(checkout: &Checkout, named: &[Source], problems: &mut Vec<String>) -> Result<Vec<Trace>> {
+    let mut sources = Vec::new();
+    for Source { format, path } in named {
+        let missing = |cause| {
+            error::input(
+                format!("cannot read the source {}: {cause}", path.display()),
+                "check the path after `--source FORMAT=`",
+            )
+        };
+        sources.push((*format, checkout.host.expand(path).canonicalize().map_err(missing)?));
+    }
+    if named.is_empty() {
+        let listed = checkout.profile.iter().flat_map(|profile| &profile.sources);
+        problems.extend(
+            listed
+                .clone()
+                .filter(|source| !source.path.exists())
+                .map(|source| format!("the profile's source {} does not exist", source.path.display())),
+        );
+        let all = trace::default_sources(&checkout.host).into_iter().chain(listed.cloned());
+        sources.extend(all.filter_map(|source| Some((source.format, source.path.canonicalize().ok()?))));
+    }
+    let mut paths = Vec::new();
+    for (format, root) in sources {
+        for entry in WalkDir::new(&root).follow_links(true) {
+            match entry {
+                Ok(entry)
+                    if entry.file_type().is_file() && (entry.depth() == 0 || trace::is_trace(format, entry.path())) =>
+                {
+                    paths.push((format, entry.into_path()));
+                }
+                Ok(_) => {}
+                Err(cause) => problems.push(cause.to_string()),
+            }
+        }
+    }
+    let mut traces: Vec<Trace> =
+        paths.into_par_iter().with_min_len(256).filter_map(|(format, path)| stamp(format, path)).collect();
+    let mut seen = HashSet::new();
+    traces.retain(|trace| seen.insert(trace.id));
+    Ok(traces)
+}
+
+/// None for a file that is empty, or that its agent has just deleted.
+fn stamp(format: Format, path: PathBuf) -> Option<Trace> {
+    let file = path.metadata().ok().filter(|file| file.len() > 0)?;
+    let facts = [
+        file.len().cast_signed(),
+        file.ino().cast_signed(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ];
+    Some(Trace {
+        id: super::source_id(format.into(), path.as_os_str().as_bytes()),
+        stamp: Hash::of([facts.map(i64::to_le_bytes).as_flattened()]),
+        modified: DateTime::from_timestamp(file.mtime(), 0).unwrap_or_default(),
+        format,
+        path,
+    })
+}

@@ -1,0 +1,155 @@
+//! The local store: SQLite inside the git folder, readable by its owner alone, never committed.
+
+mod answers;
+mod lock;
+mod records;
+mod sources;
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+pub use lock::Lock;
+pub use records::{Entry, Found, Use};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::error::{self, Context, Result};
+use crate::hash::Hash;
+
+/// `MIGRATIONS[n]` takes a store from version `n` to the next.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const FILE: &str = "store.sqlite";
+
+pub struct Store {
+    db: Connection,
+}
+
+impl Store {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        create_folder(folder)?;
+        if !path.exists() {
+            OpenOptions::new()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .open(&path)
+                .with_context(|| format!("cannot create {}", path.display()))?;
+        }
+        let store = Self { db: Connection::open(&path)? };
+        store.db.busy_timeout(Duration::from_secs(60))?;
+        store.db.set_prepared_statement_cache_capacity(64);
+        // `secure_delete`, because a record can be refused after it was stored.
+        store.db.execute_batch("PRAGMA page_size = 16384; PRAGMA cache_size = -12000; PRAGMA secure_delete = ON")?;
+        if store.version()? != MIGRATIONS.len() {
+            store.transaction(|| store.migrate(&path))?;
+        }
+        Ok(store)
+    }
+
+    fn version(&self) -> Result<usize> {
+        Ok(self.db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize)
+    }
+
+    fn migrate(&self, path: &Path) -> Result<()> {
+        let version = self.version()?;
+        let pending = MIGRATIONS.get(version..).ok_or_else(|| {
+            error::input(
+                format!("{} has format {version}, from a newer wikiskill", path.display()),
+                "upgrade wikiskill",
+            )
+        })?;
+        pending.iter().try_for_each(|migration| self.db.execute_batch(migration))?;
+        Ok(self.db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?)
+    }
+
+    /// Runs `work` whole or not at all. Inside another transaction it is part of that one.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.db.is_autocommit() { self.enclose("COMMIT", work) } else { work() }
+    }
+
+    /// Runs `work` and then takes back all that it stored.
+    pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.enclose("ROLLBACK", work)
+    }
+
+    fn enclose<T>(&self, ending: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.db.execute_batch("BEGIN IMMEDIATE")?;
+        let result = work().and_then(|value| Ok(self.db.execute_batch(ending).map(|()| value)?));
+        result.inspect_err(|_| drop(self.db.execute_batch("ROLLBACK")))
+    }
+
+    pub fn setting(&self, key: &str) -> Result<Option<String>> {
+        Ok(self.db.query_row("SELECT value FROM settings WHERE key = ?", [key], |row| row.get(0)).optional()?)
+    }
+
+    pub fn set(&self, key: &str, value: &str) -> Result<()> {
+        self.execute("REPLACE INTO settings VALUES (?, ?)", [key, value]).map(drop)
+    }
+
+    pub fn add_spend(&self, at: DateTime<Utc>, command: &str, calls: u32, cost: f64) -> Result<()> {
+        self.execute("INSERT INTO spend VALUES (?, ?, ?, ?)", (at.timestamp(), command, calls, cost)).map(drop)
+    }
+
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn rows<T, C: FromIterator<T>>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl FnMut(&rusqlite::Row) -> Result<T>,
+    ) -> Result<C> {
+        self.db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+    }
+
+    fn row<T>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl FnMut(&rusqlite::Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.db.prepare_cached(sql)?.query_and_then(params, read)?.next().transpose()
+    }
+}
+
+fn create_folder(folder: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// What to do about an error that came from the store.
+pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
+    use rusqlite::ErrorCode::{DatabaseBusy, DatabaseCorrupt, DiskFull, NotADatabase};
+    Some(match error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()? {
+        DatabaseCorrupt | NotADatabase => {
+            "the local store is damaged: move .git/wikiskill/store.sqlite aside and run again. The wiki keeps every count, and traces are read again"
+        }
+        DiskFull => "free some disk space and run again",
+        DatabaseBusy => "another run is writing to the local store; try again when it ends",
+        _ => "check that .git/wikiskill is writable and its disk has room, then run again",
+    })
+}
+
+impl ToSql for Hash {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        self.0.cast_signed().to_sql(assign)
+    }
+}
+
+impl FromSql for Hash {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        value.as_i64().map(|bits| Self(bits.cast_unsigned()))
+    }
+}
+
+fn time(seconds: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp(seconds, 0).unwrap_or_default()
+}

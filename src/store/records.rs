@@ -1,0 +1,217 @@
+//! Records: the raw layer that the wiki's refs point into.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use rusqlite::Row;
+
+use super::Store;
+use crate::boundary::Scrubbed;
+use crate::error::Result;
+use crate::hash::Hash;
+use crate::record::{Head, ItemUse, Record};
+
+const HEAD: &str = "id, signature, signal, strength, kind, origin, project, at, agent, model, items";
+
+/// A record on its way into the store.
+#[derive(Debug)]
+pub struct Entry {
+    pub id: Hash,
+    pub origin: Hash,
+    /// Where its turn starts in its source.
+    pub position: u64,
+    /// Its size before clipping.
+    pub size: usize,
+    /// The record, or why it was refused.
+    pub record: Result<Scrubbed, &'static str>,
+}
+
+/// One firing of an item.
+#[derive(Debug, Clone)]
+pub struct Use {
+    pub id: Hash,
+    pub origin: Hash,
+    pub item: String,
+    pub version: Option<Hash>,
+    pub at: DateTime<Utc>,
+}
+
+/// A stored record, and the source that it was cut from.
+#[derive(Debug)]
+pub struct Found {
+    pub source: Option<String>,
+    pub record: Result<Record, String>,
+}
+
+/// Most heads repeat the same few models and item lists.
+#[derive(Default)]
+struct Interner {
+    names: HashSet<Arc<str>>,
+    items: HashMap<String, Arc<[ItemUse]>>,
+}
+
+impl Interner {
+    fn name(&mut self, name: &str) -> Arc<str> {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            let name: Arc<str> = name.into();
+            self.names.insert(Arc::clone(&name));
+            name
+        })
+    }
+
+    fn head(&mut self, row: &Row) -> Result<Head> {
+        let text = |column: usize| -> Result<&str> { Ok(row.get_ref(column)?.as_str()?) };
+        if !self.items.contains_key(text(10)?) {
+            self.items.insert(text(10)?.to_owned(), serde_json::from_str(text(10)?)?);
+        }
+        Ok(Head {
+            id: row.get(0)?,
+            signature: row.get(1)?,
+            signal: text(2)?.parse()?,
+            strength: row.get(3)?,
+            kind: text(4)?.parse()?,
+            origin: row.get(5)?,
+            foreign: row.get(6)?,
+            at: super::time(row.get(7)?),
+            agent: self.name(text(8)?),
+            model: row.get_ref(9)?.as_str_or_null()?.map(|model| self.name(model)),
+            items: Arc::clone(&self.items[text(10)?]),
+        })
+    }
+
+    fn record(&mut self, row: &Row) -> Result<Record> {
+        Ok(Record { head: self.head(row)?, label: row.get(11)?, text: row.get(12)? })
+    }
+}
+
+impl Store {
+    /// Adds a record, or replaces one that is still waiting with a later or fuller cut of it.
+    pub fn put(&self, source: Option<Hash>, entry: &Entry) -> Result<()> {
+        const SQL: &str = "
+            INSERT INTO records (id, source, position, size, origin, refused, signature, signal, strength, kind, project, at, agent, model, items, label, text)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
+            ON CONFLICT (id) DO UPDATE
+            SET (source, position, size, origin, refused, signature, signal, strength, kind, project, at, agent, model, items, label, text)
+              = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
+            WHERE NOT cited AND (source IS ?2 OR size < ?4)";
+        let record = entry.record.as_deref().ok();
+        let head = record.map(|record| &record.head);
+        let row = rusqlite::params![
+            entry.id,
+            source,
+            entry.position.cast_signed(),
+            entry.size as i64,
+            entry.origin,
+            entry.record.as_ref().err(),
+            head.map(|head| head.signature),
+            head.map(|head| <&str>::from(head.signal)),
+            head.map(|head| head.strength),
+            head.map(|head| <&str>::from(head.kind)),
+            head.and_then(|head| head.foreign),
+            head.map(|head| head.at.timestamp()),
+            head.map(|head| &*head.agent),
+            head.and_then(|head| head.model.as_deref()),
+            head.map(|head| serde_json::to_string(&head.items)).transpose()?,
+            record.map(|record| &record.label),
+            record.map(|record| &record.text),
+        ];
+        self.execute(SQL, row).map(drop)
+    }
+
+    /// Drops waiting records from `position` on that a fresh cut of those turns no longer gave.
+    pub fn withdraw(&self, source: Hash, position: u64, except: &HashSet<Hash>) -> Result<()> {
+        let sql = "SELECT id FROM records WHERE source = ? AND position >= ? AND NOT cited";
+        let ids: Vec<Hash> = self.rows(sql, (source, position.cast_signed()), |row| Ok(row.get(0)?))?;
+        ids.iter()
+            .filter(|id| !except.contains(id))
+            .try_for_each(|id| self.execute("DELETE FROM records WHERE id = ?", [id]).map(drop))
+    }
+
+    /// Keeps only where a record was.
+    pub fn refuse(&self, id: Hash, reason: &str) -> Result<()> {
+        const SQL: &str = "
+            UPDATE records SET refused = ?, cited = 0, (signature, signal, strength, kind, project, at, agent, model, items, label, text)
+              = (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
+            WHERE id = ?";
+        self.execute(SQL, (reason, id)).map(drop)
+    }
+
+    /// Freezes records that the wiki now rests on.
+    pub fn mark_cited(&self, ids: impl IntoIterator<Item = Hash>) -> Result<()> {
+        self.transaction(|| {
+            ids.into_iter().try_for_each(|id| {
+                self.execute("UPDATE records SET cited = 1 WHERE id = ? AND NOT cited", [id]).map(drop)
+            })
+        })
+    }
+
+    pub fn heads(&self) -> Result<Vec<Head>> {
+        let mut interner = Interner::default();
+        self.rows(&format!("SELECT {HEAD} FROM records INDEXED BY heads WHERE refused IS NULL"), [], |row| {
+            interner.head(row)
+        })
+    }
+
+    pub fn record(&self, id: Hash) -> Result<Option<Record>> {
+        self.row(&format!("SELECT {HEAD}, label, text FROM records WHERE id = ? AND refused IS NULL"), [id], |row| {
+            Interner::default().record(row)
+        })
+    }
+
+    /// What `pick` makes of each record, without holding them all.
+    pub fn sift<T>(&self, mut pick: impl FnMut(Record) -> Option<T>) -> Result<Vec<T>> {
+        let mut interner = Interner::default();
+        let sql = format!("SELECT {HEAD}, label, text FROM records WHERE refused IS NULL");
+        let picked: Vec<Option<T>> = self.rows(&sql, [], |row| Ok(pick(interner.record(row)?)))?;
+        Ok(picked.into_iter().flatten().collect())
+    }
+
+    /// The records whose conversation, id or signature starts with these hex digits, six at least.
+    pub fn find(&self, prefix: &str) -> Result<Vec<Found>> {
+        let (Ok(low), Ok(high), 6..) =
+            (format!("{prefix:0<16}").parse::<Hash>(), format!("{prefix:f<16}").parse::<Hash>(), prefix.len())
+        else {
+            return Ok(Vec::new());
+        };
+        let sql = format!(
+            "SELECT {HEAD}, label, text, refused, (SELECT path FROM sources WHERE sources.id = source) FROM records
+             WHERE seq IN (SELECT seq FROM records INDEXED BY heads WHERE origin BETWEEN ?1 AND ?2 OR id BETWEEN ?1 AND ?2 OR signature BETWEEN ?1 AND ?2)
+             ORDER BY at, id"
+        );
+        let mut interner = Interner::default();
+        self.rows(&sql, [low, high], |row| {
+            let record = match row.get(13)? {
+                Some(reason) => Err(reason),
+                None => Ok(interner.record(row)?),
+            };
+            Ok(Found { source: row.get(14)?, record })
+        })
+    }
+
+    /// The newest row, against which [`Store::added_since`] counts.
+    pub fn last_row(&self) -> Result<i64> {
+        Ok(self.db.query_row("SELECT coalesce(max(seq), 0) FROM records", [], |row| row.get(0))?)
+    }
+
+    /// How many failing and how many passing records came after a row.
+    pub fn added_since(&self, row: i64) -> Result<(usize, usize)> {
+        let sql = "SELECT count(signal), count(CASE signal WHEN 'passing' THEN 1 END) FROM records INDEXED BY heads WHERE seq > ?";
+        let (all, passing): (u32, u32) = self.db.query_row(sql, [row], |row| row.try_into())?;
+        Ok(((all - passing) as usize, passing as usize))
+    }
+
+    /// How many records stand refused, by reason.
+    pub fn refusals(&self) -> Result<BTreeMap<String, usize>> {
+        let sql = "SELECT refused, count(*) FROM records INDEXED BY heads WHERE refused NOT NULL GROUP BY refused";
+        self.rows(sql, [], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)))
+    }
+
+    pub fn add_use(&self, used: &Use) -> Result<()> {
+        self.execute(
+            "REPLACE INTO uses VALUES (?, ?, ?, ?, ?)",
+            (used.id, used.origin, &used.item, used.version, used.at.timestamp()),
+        )
+        .map(drop)
+    }
+}

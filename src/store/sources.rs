@@ -1,0 +1,70 @@
+//! The watermark, and what is known about where traces came from.
+
+use std::collections::HashMap;
+
+use super::Store;
+use crate::boundary::Foreign;
+use crate::error::Result;
+use crate::hash::Hash;
+
+impl Store {
+    /// Each source's stamp as of its last reading.
+    pub fn stamps(&self) -> Result<HashMap<Hash, Hash>> {
+        self.rows("SELECT id, stamp FROM sources WHERE stamp NOT NULL", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn cursor(&self, source: Hash) -> Result<Option<String>> {
+        Ok(self.row("SELECT cursor FROM sources WHERE id = ?", [source], |row| Ok(row.get(0)?))?.flatten())
+    }
+
+    pub fn move_watermark(&self, source: Hash, path: &str, stamp: Hash, cursor: &str) -> Result<()> {
+        self.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", (source, path, stamp, cursor)).map(drop)
+    }
+
+    /// Makes the next scan read everything again, and judge every conversation afresh.
+    pub fn reset_watermarks(&self) -> Result<()> {
+        Ok(self.db.execute_batch("UPDATE sources SET stamp = NULL, cursor = NULL; DELETE FROM barred")?)
+    }
+
+    /// How many of these ids had not been counted before.
+    pub fn tally(&self, ids: Vec<Hash>) -> Result<usize> {
+        let mut ids: Vec<i64> = ids.into_iter().map(|id| id.0.cast_signed()).collect();
+        ids.sort_unstable();
+        let insert = |ids| {
+            self.execute("INSERT OR IGNORE INTO tallies SELECT value FROM json_each(?)", [serde_json::to_string(ids)?])
+        };
+        ids.chunks(4096).map(insert).sum()
+    }
+
+    pub fn add_project(&self, project: &Foreign) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?)", (project.id, &project.root, &project.remote))
+            .map(drop)
+    }
+
+    pub fn projects(&self) -> Result<Vec<Foreign>> {
+        self.rows("SELECT * FROM projects ORDER BY root", [], |row| {
+            Ok(Foreign { id: row.get(0)?, root: row.get(1)?, remote: row.get(2)? })
+        })
+    }
+
+    pub fn add_place(&self, origin: Hash, place: &str) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (origin, place)).map(drop)
+    }
+
+    pub fn places(&self) -> Result<Vec<(Hash, String)>> {
+        self.rows("SELECT * FROM places", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    /// Marks a conversation as refused whole. [`Store::refuse_barred`] carries that out.
+    pub fn bar(&self, origin: Hash, reason: &str) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO barred VALUES (?, ?)", (origin, reason)).map(drop)
+    }
+
+    /// Refuses all that barred conversations gave before their verdict was known.
+    pub fn refuse_barred(&self) -> Result<()> {
+        let sql = "SELECT id, reason FROM barred JOIN records INDEXED BY heads USING (origin) WHERE refused IS NULL";
+        let records: Vec<(Hash, String)> = self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        records.iter().try_for_each(|(id, reason)| self.refuse(*id, reason))?;
+        self.execute("DELETE FROM places WHERE origin IN (SELECT origin FROM barred)", []).map(drop)
+    }
+}

@@ -1,0 +1,314 @@
+//! Claude Code's transcripts.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::event::{Call, CallKind, Outcome, What};
+use super::json::{self, Lazy, TextOr, skimmed};
+use super::jsonl::{self, Decode};
+use super::shell;
+use super::turn::Turns;
+
+/// Commands that Claude Code handles itself. Typing one is not a request.
+const BUILT_IN_COMMANDS: &str = "add-dir agents bug clear color compact config context copy cost diff doctor effort exit export \
+    fast feedback fork help hooks ide keybindings login logout mcp memory model output-style permissions plan plugin plugins quit \
+    release-notes reload-plugins rename resume rewind sandbox skills stats status statusline tasks terminal-setup theme todos upgrade usage vim";
+
+/// Record types that a transcript may hold nothing but.
+const BOOKKEEPING: &str = "summary system attachment progress mode permission-mode last-prompt ai-title custom-title agent-name \
+    queue-operation file-history-snapshot bridge-session cost-state";
+
+skimmed! {
+    struct Line {
+        kind = b"type",
+        uuid = b"uuid",
+        timestamp = b"timestamp",
+        cwd = b"cwd",
+        branch = b"gitBranch",
+        session = b"sessionId",
+        is_sidechain = b"isSidechain",
+        is_meta = b"isMeta",
+        is_compact_summary = b"isCompactSummary",
+        is_api_error = b"isApiErrorMessage",
+        origin = b"origin",
+        denied_by_person = b"toolDenialByPerson",
+        source_call = b"sourceToolUseID",
+        under_skill = b"attributionSkill",
+        under_agent = b"attributionAgent",
+        message: Message<'a> = b"message",
+        attachment: Fields<'a> = b"attachment",
+    }
+}
+
+skimmed! {
+    struct Message { model = b"model", content: TextOr<'a, Block<'a>> = b"content" }
+}
+
+skimmed! {
+    struct Block {
+        kind = b"type",
+        text = b"text",
+        id = b"id" | b"tool_use_id",
+        name = b"name",
+        input = b"input",
+        is_error = b"is_error",
+        content = b"content",
+    }
+}
+
+skimmed! {
+    /// What we use of attachments, tool inputs, origins and subagents' side files.
+    struct Fields {
+        kind = b"type" | b"kind",
+        prompt = b"prompt",
+        command_mode = b"commandMode",
+        command = b"command",
+        path = b"file_path" | b"notebook_path",
+        skill = b"skill",
+        agent = b"subagent_type" | b"agentType",
+    }
+}
+
+pub fn is_transcript(path: &Path) -> bool {
+    let side_file = path.ends_with("journal.jsonl")
+        || path.parent().is_some_and(|folder| folder.ends_with("tool-results") || folder.ends_with("memory"));
+    path.extension().is_some_and(|extension| extension == "jsonl") && !side_file
+}
+
+pub struct Decoder {
+    path: PathBuf,
+    is_subagent: bool,
+    only_bookkeeping: bool,
+}
+
+impl Decode for Decoder {
+    fn decode(&mut self, bytes: &[u8], turns: &mut Turns) -> Option<usize> {
+        let (line, length) = json::first::<Line>(bytes)?;
+        let Line { kind, message, attachment, .. } = &line;
+        let is_known = || BOOKKEEPING.split(' ').any(|known| known.as_bytes() == kind.word());
+        self.only_bookkeeping = self.only_bookkeeping && (line.is_spoken() && kind.word() == b"user" || is_known());
+        if line.is_spoken() {
+            turns.belongs_to(|| self.first_event(&line));
+            turns.move_to(&line.cwd.text(), &line.branch.text(), "");
+            if kind.word() == b"user" { self.user(&line, message, turns) } else { assistant(&line, message, turns) }
+        } else if attachment.kind.word() == b"queued_command"
+            && matches!(attachment.command_mode.word(), b"" | b"prompt")
+            && let Some(text) = typed_text(&attachment.prompt.text())
+        {
+            line.push(turns, What::Aside(text));
+        }
+        Some(length)
+    }
+
+    fn only_bookkeeping(&self) -> bool {
+        self.only_bookkeeping
+    }
+}
+
+impl Line<'_> {
+    /// Select on the record's type: bookkeeping records have a `message` too.
+    fn is_spoken(&self) -> bool {
+        let content = &self.message.content;
+        matches!(self.kind.word(), b"user" | b"assistant") && !(content.text.is_missing() && content.parts.is_empty())
+    }
+
+    fn push(&self, turns: &mut Turns, what: What) {
+        turns.push(&self.id(), &self.timestamp.text(), what);
+    }
+
+    fn id(&self) -> std::borrow::Cow<'_, str> {
+        let uuid = self.uuid.text();
+        if uuid.is_empty() { self.session.text() + self.timestamp.text() } else { uuid }
+    }
+}
+
+impl Decoder {
+    pub fn new(path: PathBuf) -> Self {
+        let is_subagent = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("agent-"));
+        Self { path, is_subagent, only_bookkeeping: true }
+    }
+
+    /// A subagent's conversation is its parent's, whose file is in a folder above.
+    fn first_event(&self, line: &Line) -> String {
+        if !self.is_subagent {
+            return line.id().into_owned();
+        }
+        let session = line.session.text();
+        let parents = self.path.ancestors().skip(1).take(5).map(|folder| folder.join(format!("{session}.jsonl")));
+        let mut first = None;
+        if let Some(parent) = parents.filter(|_| !session.contains('/')).find_map(|path| File::open(path).ok()) {
+            let _ = jsonl::for_each_line(parent, |text, _, _| {
+                let line = json::first::<Line>(jsonl::trimmed(text.unwrap_or_default())).map(|(line, _)| line);
+                first = line.filter(Line::is_spoken).map(|line| line.id().into_owned());
+                first.is_none()
+            });
+        }
+        first.unwrap_or_else(|| session.into_owned())
+    }
+
+    fn user(&self, line: &Line, message: &Message, turns: &mut Turns) {
+        let mut texts = Vec::from_iter(Some(message.content.text).filter(|text| !text.is_missing()).map(Lazy::text));
+        for block in &message.content.parts {
+            match block.kind.word() {
+                b"tool_result" => result(line, block, turns),
+                b"text" => texts.push(block.text.text()),
+                _ => {}
+            }
+        }
+        if texts.is_empty() || line.is_compact_summary.is_true() {
+            return;
+        }
+        let text = texts.join("\n");
+        if line.is_meta.is_true() || text.starts_with(SKILL_BODY) {
+            injected(line, &text, turns);
+        } else if let Some(rest) = text.strip_prefix("[Request interrupted by user") {
+            line.push(turns, What::Interrupt);
+            self.prompt(line, rest.split_once(']').map_or("", |(_, typed)| typed), turns);
+        } else if matches!(line.origin.pick::<Fields>().kind.word(), b"" | b"human") || self.is_subagent {
+            self.prompt(line, &text, turns);
+        }
+    }
+
+    fn prompt(&self, line: &Line, text: &str, turns: &mut Turns) {
+        let by_person = !line.is_sidechain.is_true() && !self.is_subagent;
+        if let Some(name) = tagged(text, "command-name").filter(|_| text.trim_start().starts_with("<command-")) {
+            let name = name.trim_start_matches('/');
+            if !BUILT_IN_COMMANDS.split(' ').any(|built_in| built_in == name) {
+                let text = format!("/{name} {}", tagged(text, "command-args").unwrap_or_default());
+                line.push(turns, What::Prompt { text, by_person });
+                line.push(turns, What::Fire { name: name.to_owned(), via: None, typed: true });
+            }
+        } else if let Some(text) = typed_text(text) {
+            // Early versions wrote subagents into their parent's file, in the middle of its turn.
+            if by_person || self.is_subagent || turns.is_empty() {
+                line.push(turns, What::Prompt { text, by_person });
+            }
+            if self.is_subagent {
+                let meta = std::fs::read(self.path.with_extension("meta.json")).unwrap_or_default();
+                let agent = json::first::<Fields>(&meta).map(|(meta, _)| meta.agent.text()).unwrap_or_default();
+                turns.attribute(&line.id(), &line.timestamp.text(), custom_agent(&agent));
+            }
+        }
+    }
+}
+
+const SKILL_BODY: &str = "Base directory for this skill:";
+
+/// Text that the harness put in a person's place. Only an item's body is of use.
+fn injected(line: &Line, text: &str, turns: &mut Turns) {
+    let (folder, body) = match text.strip_prefix(SKILL_BODY) {
+        Some(rest) => rest.split_once('\n').unwrap_or((rest, "")),
+        None if text.starts_with('<') || text.starts_with("Caveat:") => return,
+        None => ("", text),
+    };
+    let body = body.rsplit_once("\n\nARGUMENTS: ").map_or(body, |(body, _)| body);
+    let name = folder.trim().trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or_default();
+    if !turns.item_text(&line.source_call.text(), body) && !turns.item_text("", body) && !name.is_empty() {
+        line.push(turns, What::Fire { name: name.to_owned(), via: None, typed: false });
+        turns.item_text("", body);
+    }
+}
+
+/// What a person typed, without the notices that the harness and editors wrap around it.
+fn typed_text(text: &str) -> Option<String> {
+    let mut text = text.trim();
+    while let Some(notice) = crate::regex!(r"^<([a-z]+[-_][a-z_-]+)[ >]").captures(text) {
+        text = text.split_once(&format!("</{}>", &notice[1])).map_or("", |(_, rest)| rest.trim_start());
+    }
+    let generated = ["This session is being continued from", "Caveat: The messages below"]
+        .iter()
+        .any(|start| text.starts_with(start));
+    (!text.is_empty() && !generated).then(|| text.to_owned())
+}
+
+fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
+}
+
+fn custom_agent(name: &str) -> &str {
+    if ["general-purpose", "Explore", "Plan", "claude", "fork"].contains(&name) { "" } else { name }
+}
+
+fn result(line: &Line, block: &Block, turns: &mut Turns) {
+    let call = block.id.text().into_owned();
+    let outcome = if block.is_error.is_true() {
+        turns.tally(&call, true);
+        failure(&block.content.text(), line.denied_by_person.is_true())
+    } else {
+        Outcome::Done(shell::may_hide_failure(block.content.0).then(|| block.content.text().into_owned()))
+    };
+    line.push(turns, What::Result { call, outcome });
+}
+
+fn failure(text: &str, by_person: bool) -> Outcome {
+    let text = text.trim().trim_start_matches("<tool_use_error>").trim_end_matches("</tool_use_error>");
+    let starts = |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
+    if by_person || starts(&["The user doesn't want to ", "User rejected tool use"]) {
+        let reason = crate::regex!(r"(?:the user said|following reason for the rejection):")
+            .splitn(text, 2)
+            .nth(1)
+            .unwrap_or_default();
+        Outcome::Refused(reason.split("\n\nNote: The user's next message").next().unwrap_or_default().trim().to_owned())
+    } else if starts(&[
+        "Sibling tool call errored",
+        "Cancelled: parallel tool call",
+        "[Request interrupted",
+        "Interrupted by user",
+        "API Error",
+    ]) {
+        Outcome::Cancelled
+    } else {
+        Outcome::Failed(text.to_owned())
+    }
+}
+
+fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
+    let model = message.model.text();
+    if line.is_api_error.is_true() || model == "<synthetic>" {
+        return;
+    }
+    turns.set_model(&model);
+    for name in [&*line.under_skill.text(), custom_agent(&line.under_agent.text())] {
+        turns.attribute(&line.id(), &line.timestamp.text(), name);
+    }
+    if !message.content.text.is_missing() {
+        line.push(turns, What::Say(message.content.text.text().into_owned()));
+    }
+    for block in &message.content.parts {
+        match block.kind.word() {
+            b"text" => line.push(turns, What::Say(block.text.text().into_owned())),
+            b"tool_use" => call(line, block, turns),
+            _ => {}
+        }
+    }
+}
+
+fn call(line: &Line, block: &Block, turns: &mut Turns) {
+    let (id, tool) = (block.id.text().into_owned(), block.name.text().into_owned());
+    let input: Fields = block.input.pick();
+    let (kind, detail) = match tool.as_str() {
+        "Bash" | "PowerShell" => (CallKind::Shell, input.command.text()),
+        "Read" => (CallKind::Read, input.path.text()),
+        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => (CallKind::Write, input.path.text()),
+        "Grep" | "Glob" | "LS" | "TodoWrite" | "TaskUpdate" | "TaskCreate" | "ToolSearch" => {
+            (CallKind::Search, block.input.json())
+        }
+        "AskUserQuestion" | "ExitPlanMode" | "EnterPlanMode" => (CallKind::Dialog, block.input.json()),
+        _ => (CallKind::Other, block.input.json()),
+    };
+    let item = match tool.as_str() {
+        "Skill" | "SlashCommand" => (input.skill.text() + input.command.text())
+            .split(' ')
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches('/')
+            .to_owned(),
+        "Agent" | "Task" => custom_agent(&input.agent.text()).to_owned(),
+        _ => String::new(),
+    };
+    turns.tally(&id, false);
+    line.push(turns, What::Call(Call { id: id.clone(), tool, kind, detail: detail.into_owned() }));
+    if !item.is_empty() {
+        line.push(turns, What::Fire { name: item, via: Some(id), typed: false });
+    }
+}

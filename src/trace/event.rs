@@ -1,0 +1,93 @@
+//! The few events that every format comes down to.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Where the agent was working.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub folder: String,
+    pub branch: String,
+    /// Where the trace itself records one.
+    pub remote: String,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    /// The event's own id, which a fork or a copy keeps.
+    pub id: String,
+    /// RFC 3339, or empty.
+    pub time: String,
+    pub place: Arc<Place>,
+    pub what: What,
+}
+
+#[derive(Debug)]
+pub enum What {
+    /// Starts a turn. A parent agent's brief to a subagent is not `by_person`.
+    Prompt {
+        text: String,
+        by_person: bool,
+    },
+    /// What a person typed while the agent was working.
+    Aside(String),
+    Interrupt,
+    Say(String),
+    Call(Call),
+    Result {
+        call: String,
+        outcome: Outcome,
+    },
+    /// An item fired, by whatever means. `via` is the call that loaded it.
+    Fire {
+        name: String,
+        via: Option<String>,
+        typed: bool,
+    },
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub id: String,
+    pub tool: String,
+    pub kind: CallKind,
+    /// The command line, the path, or the whole input.
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CallKind {
+    Shell,
+    Read,
+    Search,
+    Write,
+    /// A question or a plan put to the person.
+    Dialog,
+    Other,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// Output is kept only where it may hide a failure.
+    Done(Option<String>),
+    Failed(String),
+    /// A person said no, perhaps with a reason.
+    Refused(String),
+    /// A sibling's failure, an interrupt or an outage: nothing about this call.
+    Cancelled,
+}
+
+impl What {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Prompt { text, .. } | Self::Aside(text) | Self::Say(text) => text.len(),
+            Self::Call(call) => call.detail.len(),
+            Self::Result {
+                outcome: Outcome::Done(Some(text)) | Outcome::Failed(text) | Outcome::Refused(text),
+                ..
+            } => text.len(),
+            _ => 0,
+        }
+    }
+}

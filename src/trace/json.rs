@@ -1,0 +1,290 @@
+//! Skims JSON: finds the few fields that a reader wants, and decodes none until they are asked for.
+//!
+//! Over 95% of a trace is skipped. `serde_json` stops at every escape to validate it, which made
+//! skipping half the cost of a scan; this looks only for quotes and brackets, 32 bytes at a time.
+
+use std::borrow::Cow;
+
+use wide::u8x16;
+
+/// A place in one line of JSON. Every method returns `None` where the text is cut off or malformed.
+pub struct Skim<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+/// Something that can be picked out of JSON. A value of another shape gives the default.
+pub trait Skimmed<'a>: Default {
+    fn skim(json: &mut Skim<'a>) -> Option<Self>;
+}
+
+/// Declares a struct whose fields are picked out of an object by key. A field is [`Lazy`] unless it has a type.
+macro_rules! skimmed {
+    ($(#[$doc:meta])* struct $name:ident { $($field:ident $(: $type:ty)? = $key:pat),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Default)]
+        struct $name<'a> {
+            $($field: skimmed!(@type $($type)?),)*
+        }
+
+        impl<'a> $crate::trace::json::Skimmed<'a> for $name<'a> {
+            fn skim(json: &mut $crate::trace::json::Skim<'a>) -> Option<Self> {
+                let mut picked = Self::default();
+                json.object(|key, json| match key {
+                    $($key => $crate::trace::json::Skimmed::skim(json).map(|value| picked.$field = value),)*
+                    _ => json.skip(),
+                })?;
+                Some(picked)
+            }
+        }
+    };
+    (@type) => { $crate::trace::json::Lazy<'a> };
+    (@type $type:ty) => { $type };
+}
+pub(super) use skimmed;
+
+/// The object at the start of `bytes`, and how many bytes it took.
+pub fn first<'a, T: Skimmed<'a>>(bytes: &'a [u8]) -> Option<(T, usize)> {
+    let mut json = Skim { bytes, at: 0 };
+    if json.peek()? == b'{' { Some((T::skim(&mut json)?, json.at)) } else { None }
+}
+
+impl<'a> Skim<'a> {
+    /// The next byte that is not white space.
+    #[inline]
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.bytes.get(self.at)? {
+                ..=b' ' => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, expected: u8) -> Option<()> {
+        (self.peek()? == expected).then(|| self.at += 1)
+    }
+
+    /// Bit `n` is set if the byte `n` places on is a quote.
+    #[inline]
+    fn quotes(&self) -> Option<u32> {
+        let in_half = |half: &[u8]| {
+            u8x16::from_array(half.try_into().unwrap_or_default()).simd_eq(u8x16::splat(b'"')).to_bitmask()
+        };
+        let rest = self.bytes.get(self.at..)?;
+        Some(match rest.first_chunk::<32>() {
+            Some(block) => in_half(&block[..16]) | in_half(&block[16..]) << 16,
+            None => rest.iter().rev().fold(0, |bits, &byte| bits << 1 | u32::from(byte == b'"')),
+        })
+    }
+
+    /// Moves past the string whose opening quote has been taken.
+    #[inline]
+    fn end_string(&mut self) -> Option<()> {
+        loop {
+            let mut quotes = self.quotes()?;
+            while quotes != 0 {
+                let quote = self.at + quotes.trailing_zeros() as usize;
+                let before = &self.bytes[..quote];
+                if before.last() != Some(&b'\\')
+                    || before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0
+                {
+                    self.at = quote + 1;
+                    return Some(());
+                }
+                quotes &= quotes - 1;
+            }
+            self.at += 32;
+        }
+    }
+
+    /// Moves past one value of any type.
+    #[inline]
+    pub fn skip(&mut self) -> Option<()> {
+        let start = self.peek()?;
+        self.at += 1;
+        match start {
+            b'"' => self.end_string(),
+            b'{' | b'[' => self.end_brackets(),
+            b',' | b':' | b'}' | b']' => None,
+            _ => {
+                self.at += self.bytes[self.at..]
+                    .iter()
+                    .take_while(|byte| !matches!(byte, b',' | b'}' | b']' | b'"' | ..=b' '))
+                    .count();
+                Some(())
+            }
+        }
+    }
+
+    fn end_brackets(&mut self) -> Option<()> {
+        let mut depth = 1_usize;
+        while depth > 0 {
+            let byte = *self.bytes.get(self.at)?;
+            self.at += 1;
+            if byte == b'"' {
+                self.end_string()?;
+            } else {
+                // `[` and `]` differ from `{` and `}` in one bit.
+                depth = depth + usize::from(byte | 0x20 == b'{') - usize::from(byte | 0x20 == b'}');
+            }
+        }
+        Some(())
+    }
+
+    /// Has `element` move past each element between two brackets. Skips any other kind of value.
+    #[inline]
+    fn between(&mut self, [open, close]: [u8; 2], mut element: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        if self.take(open).is_none() {
+            return self.skip();
+        } else if self.take(close).is_some() {
+            return Some(());
+        }
+        loop {
+            element(self)?;
+            if self.take(b',').is_none() {
+                return self.take(close);
+            }
+        }
+    }
+
+    /// Has `field` move past the value of each key.
+    #[inline]
+    pub fn object(&mut self, mut field: impl FnMut(&'a [u8], &mut Self) -> Option<()>) -> Option<()> {
+        self.between(*b"{}", |json| {
+            json.take(b'"')?;
+            let start = json.at;
+            json.end_string()?;
+            let key = &json.bytes[start..json.at - 1];
+            json.take(b':')?;
+            field(key, json)
+        })
+    }
+}
+
+impl<'a, T: Skimmed<'a>> Skimmed<'a> for Vec<T> {
+    fn skim(json: &mut Skim<'a>) -> Option<Self> {
+        let mut elements = Self::new();
+        json.between(*b"[]", |json| T::skim(json).map(|element| elements.push(element)))?;
+        Some(elements)
+    }
+}
+
+/// A value that formats write either as a string or as a list of parts. One of the two is empty.
+#[derive(Default)]
+pub struct TextOr<'a, T> {
+    pub text: Lazy<'a>,
+    pub parts: Vec<T>,
+}
+
+impl<'a, T: Skimmed<'a>> Skimmed<'a> for TextOr<'a, T> {
+    fn skim(json: &mut Skim<'a>) -> Option<Self> {
+        Some(match json.peek()? {
+            b'"' => Self { text: Lazy::skim(json)?, parts: Vec::new() },
+            _ => Self { text: Lazy::default(), parts: Vec::skim(json)? },
+        })
+    }
+}
+
+/// A value of any type, as it is written. A missing one reads as empty.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Lazy<'a>(pub &'a [u8]);
+
+impl<'a> Skimmed<'a> for Lazy<'a> {
+    #[inline]
+    fn skim(json: &mut Skim<'a>) -> Option<Self> {
+        json.peek()?;
+        let start = json.at;
+        json.skip()?;
+        Some(Self(&json.bytes[start..json.at]))
+    }
+}
+
+skimmed! {
+    struct TextPart { text = b"text" }
+}
+
+impl<'a> Lazy<'a> {
+    pub fn is_missing(self) -> bool {
+        matches!(self.0, b"" | b"null")
+    }
+
+    pub fn is_true(self) -> bool {
+        self.0 == b"true"
+    }
+
+    /// A string's bytes with escapes left as they are: enough to compare with a plain word.
+    pub fn word(self) -> &'a [u8] {
+        if let [b'"', word @ .., b'"'] = self.0 { word } else { b"" }
+    }
+
+    pub fn json(self) -> Cow<'a, str> {
+        lossy(self.0)
+    }
+
+    pub fn pick<T: Skimmed<'a>>(self) -> T {
+        T::skim(&mut Skim { bytes: self.0, at: 0 }).unwrap_or_default()
+    }
+
+    /// A string, or the `text` of a list's parts. Anything else is empty.
+    pub fn text(self) -> Cow<'a, str> {
+        if self.0.starts_with(b"[") {
+            let parts: Vec<TextPart> = self.pick();
+            parts
+                .iter()
+                .map(|part| part.text.string())
+                .filter(|text| !text.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n")
+                .into()
+        } else {
+            self.string()
+        }
+    }
+
+    fn string(self) -> Cow<'a, str> {
+        if memchr::memchr(b'\\', self.word()).is_none() {
+            return lossy(self.word());
+        }
+        // As bytes, because agents write lone surrogates, which are not valid in a string.
+        let bytes = serde_json::from_slice::<serde_bytes::ByteBuf>(self.0);
+        bytes.map_or_else(|_| lossy(self.word()), |bytes| lossy(&bytes).into_owned().into())
+    }
+}
+
+/// Like `String::from_utf8_lossy`, which is several times slower on valid text.
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    skimmed! {
+        struct Sample { wanted = b"wanted", list: Vec<Lazy<'a>> = b"list" }
+    }
+
+    #[test]
+    fn quotes_and_brackets_in_strings_are_skipped_at_any_alignment() {
+        for padding in 0..70 {
+            let tricky = format!("{}\"}}]\\\\\" é\\", "x".repeat(padding));
+            let value =
+                json!({ "skipped": [{ "a": tricky, "n": -1.5e3 }, null], "list": [1, "two"], "wanted": tricky });
+            for text in [value.to_string(), format!("{value:#}")] {
+                let (sample, length) = first::<Sample>(text.as_bytes()).unwrap();
+                assert_eq!((&*sample.wanted.text(), sample.list.len(), length), (&*tricky, 2, text.len()));
+                assert!((0..text.len()).all(|cut| first::<Sample>(&text.as_bytes()[..cut]).is_none()));
+            }
+        }
+    }
+
+    #[test]
+    fn a_lone_surrogate_and_a_wrong_shape_spoil_nothing_else() {
+        let (sample, _) = first::<Sample>(br#"{"list": {"a": 1}, "wanted": "a\ud83d b\n"}"#).unwrap();
+        assert!(sample.wanted.text().ends_with(" b\n") && sample.list.is_empty());
+    }
+}

@@ -1,0 +1,124 @@
+//! Streams a JSON Lines trace from its cursor: half-written lines wait, replaced files start over.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::turn::{Listener, Turns};
+use super::{Cursor, Reading};
+use crate::error::Result;
+use crate::hash::Hash;
+
+/// The longest real line that we know of is 1 MB. A longer one than this counts as damaged.
+const MAX_LINE_BYTES: usize = 16 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+const PROBE_BYTES: u64 = 1024;
+
+/// One format's records.
+pub trait Decode {
+    /// Reads the first record of `bytes` into `turns`. Returns its length, unless it is damaged.
+    fn decode(&mut self, bytes: &[u8], turns: &mut Turns) -> Option<usize>;
+
+    /// Whether everything so far was bookkeeping, which a file may hold nothing but.
+    fn only_bookkeeping(&self) -> bool;
+}
+
+/// How much of a file was read, and a hash of that part's two ends to know it again by.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extent {
+    length: u64,
+    ends: Option<Hash>,
+}
+
+impl Extent {
+    fn of(file: &File, length: u64) -> Self {
+        let size = length.min(PROBE_BYTES);
+        let probe = |at| {
+            let mut bytes = vec![0; size as usize];
+            file.read_exact_at(&mut bytes, at).ok().map(|()| bytes)
+        };
+        Self { length, ends: probe(0).zip(probe(length - size)).map(|(head, tail)| Hash::of([head, tail])) }
+    }
+}
+
+pub fn read(path: &Path, cursor: Option<Cursor>, decoder: impl Decode, listener: &mut dyn Listener) -> Result<Reading> {
+    let mut file = File::open(path)?;
+    let cursor = cursor.filter(|cursor| Extent::of(&file, cursor.read.length) == cursor.read);
+    file.seek(SeekFrom::Start(cursor.as_ref().map_or(0, |cursor| cursor.checkpoint.position)))?;
+    let mut reading = read_stream(&file, cursor, decoder, listener)?;
+    reading.cursor.read = Extent::of(&file, reading.cursor.read.length);
+    Ok(reading)
+}
+
+/// Reads `stream`, which stands at the cursor's checkpoint.
+pub fn read_stream(
+    stream: impl Read,
+    cursor: Option<Cursor>,
+    mut decoder: impl Decode,
+    listener: &mut dyn Listener,
+) -> Result<Reading> {
+    let resumed_at = cursor.as_ref().map(|cursor| cursor.checkpoint.position);
+    let Cursor { checkpoint, read } = cursor.unwrap_or_default();
+    let (mut position, mut damaged) = (checkpoint.position, 0);
+    let mut turns = Turns::resume(checkpoint, listener);
+    for_each_line(stream, |line, length, complete| {
+        let whole = line.is_some_and(|line| decode_line(line, position, &mut decoder, &mut turns));
+        if whole || complete {
+            damaged += usize::from(!whole && position >= read.length);
+            position += length;
+        }
+        !turns.is_stopped()
+    })?;
+    let unrecognised = turns.is_empty() && !turns.is_stopped() && (damaged > 0 || !decoder.only_bookkeeping());
+    let cursor = Cursor { checkpoint: turns.finish(), read: Extent { length: position, ends: None } };
+    Ok(Reading { cursor, resumed_at, damaged, unrecognised })
+}
+
+/// A line may hold several records. Returns whether all of it was understood.
+fn decode_line(line: &[u8], position: u64, decoder: &mut impl Decode, turns: &mut Turns) -> bool {
+    let mut rest = trimmed(line);
+    while !rest.is_empty() {
+        turns.position = position + (line.len() - rest.len()) as u64;
+        let Some(length) = decoder.decode(rest, turns) else { return false };
+        rest = rest[length..].trim_ascii_start();
+    }
+    true
+}
+
+/// Without a byte-order mark or indentation.
+pub fn trimmed(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_start()
+}
+
+/// Gives `visit` each line (none if it is too long), its length and whether it has ended,
+/// until `visit` returns false. Only a line that straddles two buffers is copied.
+pub fn for_each_line(
+    stream: impl Read,
+    mut visit: impl FnMut(Option<&[u8]>, u64, bool) -> bool,
+) -> std::io::Result<()> {
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, stream);
+    let (mut carried, mut length) = (Vec::new(), 0);
+    loop {
+        let buffer = reader.fill_buf()?;
+        let end = memchr::memchr(b'\n', buffer);
+        let piece = &buffer[..end.map_or(buffer.len(), |end| end + 1)];
+        length += piece.len();
+        let fits = length <= MAX_LINE_BYTES;
+        if fits && (end.is_none() || !carried.is_empty()) {
+            carried.extend_from_slice(piece);
+        }
+        if end.is_some() || piece.is_empty() {
+            let line = fits.then_some(if carried.is_empty() { piece } else { &carried });
+            if length == 0 || !visit(line, length as u64, end.is_some()) || end.is_none() {
+                return Ok(());
+            }
+            carried.clear();
+            length = 0;
+        }
+        let consumed = piece.len();
+        reader.consume(consumed);
+    }
+}

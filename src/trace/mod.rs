@@ -1,0 +1,65 @@
+//! Reads agents' traces. One reader per format turns a source into the same few events,
+//! and nothing after it knows the format.
+
+mod claude;
+mod cut;
+mod event;
+mod json;
+mod jsonl;
+mod shell;
+mod signature;
+mod turn;
+mod wording;
+
+use std::path::{Path, PathBuf};
+
+pub use cut::{Cut, cut};
+pub use event::{Place, Step, What};
+use serde::{Deserialize, Serialize};
+pub use turn::{Fired, Listener, Turn};
+
+use crate::config::{Format, Host, Source};
+use crate::error::Result;
+
+/// Our own calls run in folders with this prefix, so that they are never read back as use.
+pub const OWN_FOLDER_PREFIX: &str = "wikiskill-run-";
+/// Our own prompts start with this, for agents that log a call under another folder.
+pub const OWN_PROMPT_PREFIX: &str = "wikiskill task:";
+
+/// Where a reader stopped, and what it needs in order to go on. It holds no trace text.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Cursor {
+    /// The start of the last turn but one: a turn's records depend on the turn after it.
+    checkpoint: turn::Checkpoint,
+    read: jsonl::Extent,
+}
+
+/// What one reading of a source found, besides the turns that its listener was given.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub cursor: Cursor,
+    /// Set when reading went on from a cursor: records from this position on were cut again.
+    pub resumed_at: Option<u64>,
+    pub damaged: usize,
+    /// The source holds lines that we could not make a single turn of.
+    pub unrecognised: bool,
+}
+
+/// The places where each agent keeps its traces.
+pub fn default_sources(host: &Host) -> Vec<Source> {
+    vec![Source { format: Format::Claude, path: host.claude_folder().join("projects") }]
+}
+
+/// Whether a file in a source's folder is a trace.
+pub fn is_trace(format: Format, path: &Path) -> bool {
+    match format {
+        Format::Claude => claude::is_transcript(path),
+    }
+}
+
+/// Gives `listener` the turns of `path` that are new since `cursor`.
+pub fn read(format: Format, path: &Path, cursor: Option<Cursor>, listener: &mut dyn Listener) -> Result<Reading> {
+    match format {
+        Format::Claude => jsonl::read(path, cursor, claude::Decoder::new(PathBuf::from(path)), listener),
+    }
+}

@@ -1,0 +1,312 @@
+//! Gathers events into turns, and keeps the little state that a later reading resumes from.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{CallKind, Outcome, Place, Step, What};
+use crate::hash::Hash;
+use crate::record::ItemUse;
+
+/// A longer turn is handed on in pieces, so that memory does not follow the file.
+const MAX_TURN_STEPS: usize = 4_000;
+const MAX_TURN_BYTES: usize = 2 << 20;
+const MAX_ITEMS_IN_USE: usize = 6;
+/// An agent that reads more items than this in one turn is studying them, not following them.
+const MAX_ITEMS_READ: usize = 2;
+
+/// Takes the turns of one source.
+pub trait Listener {
+    /// The agent moved to `place`. Returning false ends the reading.
+    fn enter(&mut self, conversation: Hash, place: &Place) -> bool;
+
+    /// The version of an item whose text ran, and whether it is only a namesake of ours.
+    fn identify(&self, name: &str, text: &str) -> (Hash, bool);
+
+    /// A tool call, or a failed result, by an id that is the same in every copy of it.
+    fn tally(&mut self, id: Hash, failure: bool);
+
+    fn turn(&mut self, turn: &Turn, next: Option<&Turn>);
+}
+
+/// What is known at the start of a turn.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub position: u64,
+    /// The hash of the root conversation's first event id.
+    conversation: Option<Hash>,
+    place: Arc<Place>,
+    model: Option<Arc<str>>,
+    /// Most recent first.
+    items: Vec<ItemUse>,
+}
+
+/// An item that fired in this turn.
+#[derive(Debug)]
+pub struct Fired {
+    /// The index of its step.
+    pub step: usize,
+    pub item: ItemUse,
+}
+
+#[derive(Debug)]
+pub struct Turn {
+    start: Checkpoint,
+    pub conversation: Hash,
+    pub model: Option<Arc<str>>,
+    /// The prompt, which the pieces of a long turn share. A trace may start without one.
+    pub request: Option<Rc<Step>>,
+    /// This is a later piece of a long turn.
+    pub continued: bool,
+    pub steps: Vec<Step>,
+    pub fired: Vec<Fired>,
+    /// Items that fired before this turn or piece.
+    earlier: Vec<ItemUse>,
+    bytes: usize,
+}
+
+impl Turn {
+    pub fn position(&self) -> u64 {
+        self.start.position
+    }
+
+    /// The items in use at a step, most recent first.
+    pub fn items_at(&self, step: usize) -> Vec<ItemUse> {
+        let fired = self.fired.iter().rev().filter(|fired| fired.step <= step).map(|fired| &fired.item);
+        let mut names = HashSet::new();
+        fired.chain(&self.earlier).filter(|item| names.insert(&item.name)).take(MAX_ITEMS_IN_USE).cloned().collect()
+    }
+
+    /// A load that failed is no use of an item. Nor is reading it in order to edit it, or as one of a pile.
+    fn drop_false_uses(&mut self) {
+        let steps = &self.steps;
+        let loader = |fired: &Fired| match (&steps[fired.step].what, &steps[fired.step.checked_sub(1)?].what) {
+            (What::Fire { via: Some(_), .. }, What::Call(call)) => Some(call),
+            _ => None,
+        };
+        let reads = self.fired.iter().filter(|fired| loader(fired).is_some_and(|call| call.kind != CallKind::Other));
+        let browsing = reads.map(|fired| &fired.item.name).collect::<HashSet<_>>().len() > MAX_ITEMS_READ;
+        self.fired.retain(|fired| {
+            let Some(loader) = loader(fired) else { return true };
+            let is_read = loader.kind != CallKind::Other;
+            let undoes = |step: &Step| match &step.what {
+                What::Result { call, outcome } => *call == loader.id && !matches!(outcome, Outcome::Done(_)),
+                What::Call(call) => {
+                    is_read
+                        && call.kind == CallKind::Write
+                        && item_read_by(CallKind::Read, &call.detail) == Some(&fired.item.name)
+                }
+                _ => false,
+            };
+            !(is_read && browsing || steps.iter().any(undoes))
+        });
+    }
+}
+
+/// What a format's decoder writes its events to.
+pub struct Turns<'a> {
+    listener: &'a mut dyn Listener,
+    /// Where the record that is being decoded starts.
+    pub position: u64,
+    state: Checkpoint,
+    previous: Option<Turn>,
+    current: Option<Turn>,
+    /// A resumed record may still hold the end of the turn before the checkpoint.
+    awaiting_prompt: bool,
+    stopped: bool,
+}
+
+impl<'a> Turns<'a> {
+    pub fn resume(state: Checkpoint, listener: &'a mut dyn Listener) -> Self {
+        let stopped = state.conversation.is_some_and(|conversation| !listener.enter(conversation, &state.place));
+        Self {
+            listener,
+            position: state.position,
+            awaiting_prompt: state.position > 0,
+            state,
+            previous: None,
+            current: None,
+            stopped,
+        }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.current.is_none()
+    }
+
+    /// Names the conversation by its root's first event. Only the first naming counts.
+    pub fn belongs_to(&mut self, first_event: impl FnOnce() -> String) {
+        self.state.conversation.get_or_insert_with(|| Hash::of([first_event()]));
+    }
+
+    /// Empty parts stay as they were. Call [`Turns::belongs_to`] first.
+    pub fn move_to(&mut self, folder: &str, branch: &str, remote: &str) {
+        let here = &self.state.place;
+        let parts = [(folder, &here.folder), (branch, &here.branch), (remote, &here.remote)];
+        if parts.iter().all(|(new, old)| new.is_empty() || new == old) {
+            return;
+        }
+        let [folder, branch, remote] =
+            parts.map(|(new, old)| if new.is_empty() { old.clone() } else { new.to_owned() });
+        self.state.place = Arc::new(Place { folder, branch, remote });
+        let own = self.state.place.folder.split(['/', '\\']).any(|part| part.starts_with(super::OWN_FOLDER_PREFIX));
+        self.stopped |= own || !self.listener.enter(self.conversation(), &self.state.place);
+    }
+
+    fn conversation(&self) -> Hash {
+        self.state.conversation.unwrap_or(Hash(0))
+    }
+
+    pub fn set_model(&mut self, model: &str) {
+        if !model.is_empty() && self.state.model.as_deref() != Some(model) {
+            self.state.model = Some(model.into());
+        }
+    }
+
+    pub fn tally(&mut self, id: &str, failure: bool) {
+        if !self.stopped {
+            self.listener.tally(Hash::of([id, if failure { "failed" } else { "called" }]), failure);
+        }
+    }
+
+    pub fn push(&mut self, id: &str, time: &str, what: What) {
+        let is_first = self.current.is_none() && !self.awaiting_prompt;
+        self.stopped |=
+            is_first && matches!(&what, What::Prompt { text, .. } if text.contains(super::OWN_PROMPT_PREFIX));
+        self.awaiting_prompt &= !matches!(what, What::Prompt { .. });
+        if self.stopped || self.awaiting_prompt {
+            return;
+        }
+        let step = Step { id: id.to_owned(), time: time.to_owned(), place: Arc::clone(&self.state.place), what };
+        match &step.what {
+            What::Prompt { .. } => self.start_turn(Some(Rc::new(step))),
+            What::Call(call) => {
+                let read = item_read_by(call.kind, &call.detail).map(|name| (name.to_owned(), call.id.clone()));
+                self.add(step);
+                if let Some((name, via)) = read {
+                    self.push(id, time, What::Fire { name, via: Some(via), typed: false });
+                }
+            }
+            _ => self.add(step),
+        }
+    }
+
+    /// Says that the work is being done under an item, which may have fired out of our sight.
+    pub fn attribute(&mut self, id: &str, time: &str, name: &str) {
+        let bare = crate::item::bare_name;
+        let fired = self.current.iter().flat_map(|turn| &turn.fired).map(|fired| &fired.item);
+        if !name.is_empty()
+            && !fired.chain(&self.state.items).any(|item| item.name == name || bare(&item.name) == bare(name))
+        {
+            self.push(id, time, What::Fire { name: name.to_owned(), via: None, typed: false });
+        }
+    }
+
+    /// The text of an item as it ran: of the one that `via` loaded, or else of the last to fire.
+    /// Returns false if no item was waiting for its text.
+    pub fn item_text(&mut self, via: &str, text: &str) -> bool {
+        let Some(turn) = &mut self.current else { return false };
+        let waits = |fired: &&mut Fired| match &turn.steps[fired.step].what {
+            What::Fire { via: Some(call), .. } if !via.is_empty() => call == via,
+            _ => via.is_empty() && fired.item.version.is_none() && fired.step + 2 >= turn.steps.len(),
+        };
+        let Some(Fired { item, .. }) = turn.fired.iter_mut().rev().find(waits) else { return false };
+        let (version, namesake) = self.listener.identify(&item.name, text);
+        (item.version, item.namesake) = (Some(version), namesake);
+        true
+    }
+
+    fn add(&mut self, step: Step) {
+        let is_full = |turn: &Turn| {
+            let settled = matches!(turn.steps.last(), Some(Step { what: What::Result { .. } | What::Say(_), .. }));
+            settled
+                && matches!(step.what, What::Say(_) | What::Call(_))
+                && (turn.steps.len() >= MAX_TURN_STEPS || turn.bytes >= MAX_TURN_BYTES)
+        };
+        if self.current.as_ref().is_none_or(is_full) {
+            self.start_turn(None);
+        }
+        let Some(turn) = &mut self.current else { return };
+        if let What::Fire { name, .. } = &step.what {
+            turn.fired.push(Fired {
+                step: turn.steps.len(),
+                item: ItemUse { name: name.clone(), age: 0, version: None, namesake: false },
+            });
+        }
+        turn.model.clone_from(&self.state.model);
+        turn.bytes += step.what.size();
+        turn.steps.push(step);
+    }
+
+    /// Starts a turn or, without a prompt, the next piece of this one.
+    fn start_turn(&mut self, prompt: Option<Rc<Step>>) {
+        self.close_turn();
+        let whole = self.previous.as_ref().filter(|_| prompt.is_none());
+        let position = if prompt.is_some() { self.position } else { 0 };
+        let start = whole.map_or_else(|| Checkpoint { position, ..self.state.clone() }, |turn| turn.start.clone());
+        let (continued, request) = (whole.is_some(), prompt.or_else(|| whole?.request.clone()));
+        self.state.items.iter_mut().for_each(|item| item.age += u32::from(!continued));
+        self.current = Some(Turn {
+            start,
+            conversation: self.conversation(),
+            model: self.state.model.clone(),
+            request,
+            continued,
+            steps: Vec::new(),
+            fired: Vec::new(),
+            earlier: self.state.items.clone(),
+            bytes: 0,
+        });
+    }
+
+    fn close_turn(&mut self) {
+        let Some(mut turn) = self.current.take() else { return };
+        turn.drop_false_uses();
+        self.state.items = turn.items_at(usize::MAX);
+        if let Some(previous) = &self.previous {
+            self.listener.turn(previous, Some(&turn));
+        }
+        self.previous = Some(turn);
+    }
+
+    /// Hands on the last turns, and returns where the next reading starts.
+    pub fn finish(mut self) -> Checkpoint {
+        if self.stopped {
+            return Checkpoint::default();
+        }
+        let resume_at = self.previous.as_ref().or(self.current.as_ref()).map(|turn| turn.start.clone());
+        self.close_turn();
+        if let Some(last) = &self.previous {
+            self.listener.turn(last, None);
+        }
+        resume_at.unwrap_or_default()
+    }
+}
+
+/// The item whose file a call reads.
+pub fn item_read_by(kind: CallKind, detail: &str) -> Option<&str> {
+    let path = match kind {
+        _ if !detail.contains(".md") => return None,
+        CallKind::Read => detail,
+        CallKind::Shell => {
+            let reader = crate::regex!(
+                r#"(?:^|[\s;&|'"])(?:cat|sed -n|head|tail|less|bat|nl|Get-Content) [^;&|>\n]*?([^\s'";&|>]+\.md)"#
+            );
+            reader.captures(detail)?.get(1)?.as_str()
+        }
+        _ => return None,
+    };
+    let mut parts = path.rsplit(['/', '\\']);
+    match (parts.next()?, parts.next()?) {
+        ("SKILL.md", name) => Some(name),
+        (file, "commands" | "agents") if !path.contains("docs/") => file.strip_suffix(".md"),
+        _ => None,
+    }
+    .filter(|name| name.starts_with(char::is_alphanumeric) && !name.contains(['*', '$']))
+}

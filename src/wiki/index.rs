@@ -1,0 +1,48 @@
+//! `wiki/index.md`, derived from the active pages. Checking it and rebuilding it use this one renderer.
+
+use std::cmp::Reverse;
+
+use super::table::inert;
+use super::{INDEX, Page, PageKind, Wiki};
+use crate::error::Result;
+use crate::frontmatter::with_line_ends_of;
+use crate::repo::Tree;
+use crate::text::without_bom;
+
+const SECTIONS: [(PageKind, &str); 3] = [
+    (PageKind::FailureMode, "Failure modes"),
+    (PageKind::Strategy, "Strategies"),
+    (PageKind::Workaround, "Workarounds"),
+];
+
+pub fn render(wiki: &Wiki) -> String {
+    let mut pages: Vec<&Page> = wiki.active().collect();
+    pages.sort_by_key(|page| Reverse(page.evidence.len()));
+    let mut text =
+        String::from("# Patterns\n\nGenerated from `patterns/` by `wikiskill index`. Edit the pages, not this file.\n");
+    for (kind, heading) in SECTIONS {
+        let lines: String = pages.iter().filter(|page| page.prose.kind == kind).map(|page| line(page)).collect();
+        if !lines.is_empty() {
+            text += &format!("\n## {heading}\n\n{lines}");
+        }
+    }
+    text
+}
+
+fn line(page: &Page) -> String {
+    let skills = if page.skills.is_empty() { String::new() } else { format!("; {}", inert(&page.skills.join(", "))) };
+    let link = page.slug.replace(' ', "%20");
+    format!(
+        "- [{}](patterns/{link}.md) (seen {}{skills}): {}\n",
+        inert(&page.prose.title),
+        page.evidence.len(),
+        inert(&page.prose.summary)
+    )
+}
+
+/// The index's new text, unless `tree` has it already.
+pub fn refreshed(wiki: &Wiki, tree: &Tree) -> Result<Option<String>> {
+    let stored = tree.text(INDEX)?.unwrap_or_default();
+    let fresh = render(wiki);
+    Ok((!without_bom(&stored).trim_end().lines().eq(fresh.lines())).then(|| with_line_ends_of(&stored, &fresh)))
+}

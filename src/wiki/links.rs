@@ -1,0 +1,30 @@
+//! Links from a page to other files.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, LinkType, Parser, Tag};
+
+/// The relative links of a page's body for which `exists` says no, given their repository path.
+pub fn broken_links(body: &str, exists: impl Fn(&str) -> bool) -> Vec<(Range<usize>, String)> {
+    if !body.contains("](") && !body.contains("]:") {
+        return Vec::new();
+    }
+    let links = Parser::new(body).into_offset_iter().filter_map(|(event, span)| match event {
+        Event::Start(Tag::Link { dest_url, link_type, .. } | Tag::Image { dest_url, link_type, .. })
+            if link_type != LinkType::Email =>
+        {
+            Some((span, dest_url.into_string()))
+        }
+        _ => None,
+    });
+    let is_broken = |(_, url): &(Range<usize>, String)| {
+        let path = url.split(['#', '?']).next().unwrap_or_default().replace("%20", " ");
+        let path = match path.strip_prefix('/') {
+            _ if path.is_empty() || path.contains(':') => return false,
+            Some(from_top) => from_top.to_owned(),
+            None => format!("{}/{}", super::PATTERNS, path.trim_start_matches("./")),
+        };
+        !exists(&path)
+    };
+    links.filter(is_broken).collect()
+}

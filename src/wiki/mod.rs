@@ -1,0 +1,172 @@
+//! The wiki: pattern pages, their derived index, and the ledgers. It only moves forward.
+
+mod dismissed;
+mod evidence;
+pub mod index;
+mod links;
+mod log;
+mod page;
+mod patch;
+mod search;
+mod table;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use dismissed::{Dismissal, Dismissals};
+pub use evidence::{Evidence, Sighting};
+pub use links::broken_links;
+pub use log::{Activity, LogEntry};
+pub use page::{Fault, Page, PageKind, Prose, Status, is_defect, is_slug};
+pub use patch::{PagePatch, Patch};
+use rayon::prelude::*;
+pub use search::related;
+
+use crate::error::{self, Result};
+use crate::hash::Hash;
+use crate::record::Head;
+use crate::repo::{Changes, Tree};
+
+pub const FOLDER: &str = "wiki";
+pub const PATTERNS: &str = "wiki/patterns";
+pub const PROPOSALS: &str = "wiki/proposals";
+pub const INDEX: &str = "wiki/index.md";
+pub const LOGS: &str = "wiki/logs.md";
+pub const IMPACT: &str = "wiki/skill-impact.md";
+pub const DISMISSED: &str = "wiki/dismissed.md";
+/// Files that are only ever added to.
+pub const LEDGERS: [&str; 3] = [LOGS, IMPACT, DISMISSED];
+
+const IMPACT_HEADER: &str =
+    "# Skill impact\n\nOne row for each measured change to an item. `wikiskill` appends the rows.\n";
+
+pub struct Wiki {
+    pub pages: BTreeMap<String, Page>,
+    pub dismissed: Dismissals,
+    /// What the maintainer said of the patches that were applied since loading.
+    notes: Vec<String>,
+}
+
+/// A file in `wiki/patterns`, and the page that it holds or what is wrong with it.
+pub struct PageFile {
+    pub path: String,
+    pub page: Result<Page, (String, Vec<Fault>)>,
+}
+
+/// Which page each signature is on.
+pub struct Owners<'a>(HashMap<Hash, &'a Page>);
+
+impl<'a> Owners<'a> {
+    pub fn get(&self, signature: Hash) -> Option<&'a Page> {
+        self.0.get(&signature).copied()
+    }
+
+    /// A record that was placed by itself stays there, whatever becomes of its group.
+    pub fn of(&self, head: &Head) -> Option<&'a Page> {
+        self.get(head.id).or_else(|| self.get(head.signature))
+    }
+}
+
+pub fn page_files(tree: &Tree) -> Result<Vec<PageFile>> {
+    let names = tree.names(PATTERNS)?;
+    let slugs: Vec<&str> =
+        names.iter().filter(|name| !name.starts_with('.')).filter_map(|name| name.strip_suffix(".md")).collect();
+    let paths: Vec<String> = slugs.iter().map(|slug| page::path(slug)).collect();
+    let texts = tree.texts(&paths)?;
+    let parsed = (slugs, paths, texts).into_par_iter().with_min_len(64);
+    Ok(parsed.filter_map(|(slug, path, text)| Some(PageFile { path, page: Page::parse(slug, text?) })).collect())
+}
+
+impl Wiki {
+    /// Fails on a page that it cannot read: going on would pay for that page's records again.
+    pub fn load(tree: &Tree) -> Result<Self> {
+        let mut pages = Vec::new();
+        for PageFile { path, page } in page_files(tree)? {
+            pages.push(page.map_err(|(_, faults)| {
+                error::input(
+                    format!("{path}: {}", faults[0].message),
+                    "fix the page; `wikiskill lint` lists every problem",
+                )
+            })?);
+        }
+        Self::of(tree, pages)
+    }
+
+    pub fn of(tree: &Tree, pages: Vec<Page>) -> Result<Self> {
+        let pages = pages.into_iter().map(|page| (page.slug.clone(), page)).collect();
+        Ok(Self { pages, dismissed: Dismissals::parse(tree.text(DISMISSED)?), notes: Vec::new() })
+    }
+
+    /// The page that stands for `slug` today: itself, or the one that it was merged into.
+    pub fn resolve(&self, slug: &str) -> Option<&Page> {
+        let merged = |page: &&Page| self.pages.get(page.merged_into.as_ref()?);
+        std::iter::successors(self.pages.get(slug), merged).take(32).last()
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Page> {
+        self.pages.values().filter(|page| page.status == Status::Active)
+    }
+
+    pub fn owners(&self) -> Owners<'_> {
+        let retired = self.pages.values().filter(|page| page.status == Status::Retired);
+        let signed =
+            retired.chain(self.active()).filter_map(|page| Some((&page.signatures, self.resolve(&page.slug)?)));
+        Owners(
+            signed.flat_map(|(signatures, page)| signatures.iter().map(move |&signature| (signature, page))).collect(),
+        )
+    }
+
+    /// Adds each record whose signature is on a page to that page. Returns those that changed one.
+    pub fn add_recurrences<'h>(&mut self, heads: impl IntoIterator<Item = &'h Head>) -> Vec<Hash> {
+        let owners = self.owners();
+        let mut found: BTreeMap<&str, Vec<&Head>> = BTreeMap::new();
+        for (page, head) in heads.into_iter().filter_map(|head| Some((owners.of(head)?, head))) {
+            found.entry(&page.slug).or_default().push(head);
+        }
+        let found: Vec<(String, Vec<&Head>)> =
+            found.into_iter().map(|(slug, heads)| (slug.to_owned(), heads)).collect();
+        let mut cited = Vec::new();
+        for (slug, heads) in found {
+            if self
+                .pages
+                .get_mut(&slug)
+                .is_some_and(|page| page.attach(&heads.iter().copied().map(Sighting::of).collect::<Vec<_>>()))
+            {
+                cited.extend(heads.iter().map(|head| head.id));
+            }
+        }
+        cited
+    }
+
+    /// What has happened to the pages since they were loaded.
+    pub fn activity(&self) -> Activity {
+        Activity::of(self)
+    }
+
+    /// The files that differ from `tree`, with a log entry if any page or dismissal does.
+    /// A wiki that does not exist is not started for nothing.
+    pub fn changes(&self, tree: &Tree, entry: &LogEntry) -> Result<Changes> {
+        let pages = self.pages.values().filter_map(|page| Some((page.path(), page.changed_text()?)));
+        let mut changes: Changes = pages
+            .chain(self.dismissed.changed_text().map(|text| (DISMISSED.to_owned(), text)))
+            .map(|(path, text)| (path, text.into()))
+            .collect();
+        if !changes.is_empty() {
+            changes.extend(missing_files(tree));
+            changes.insert(LOGS.into(), entry.append_to(tree.text(LOGS)?, &self.activity(), &self.notes).into());
+        }
+        if !self.pages.is_empty() || !changes.is_empty() {
+            changes.extend(index::refreshed(self, tree)?.map(|text| (INDEX.to_owned(), text.into())));
+        }
+        Ok(changes)
+    }
+}
+
+/// Those ledgers of a new wiki that `tree` lacks.
+pub fn missing_files(tree: &Tree) -> Changes {
+    let starts = [(LOGS, log::HEADER), (IMPACT, IMPACT_HEADER)];
+    starts
+        .into_iter()
+        .filter(|(path, _)| !tree.is_file(path))
+        .map(|(path, text)| (path.to_owned(), text.to_owned().into()))
+        .collect()
+}

@@ -1,0 +1,64 @@
+//! Markdown tables that are only ever appended to, and text that stays text in Markdown.
+
+use crate::frontmatter::with_line_ends_of;
+use crate::text::one_line;
+
+/// One line that starts no markup, breaks no table, mentions no one and closes no issue.
+pub fn inert(text: &str) -> String {
+    let mut inert = String::new();
+    let line = one_line(text);
+    // Code spans are inert already, except that a `|` still ends a table cell.
+    let in_code = |index: usize| {
+        index % 2 == 1 && line.matches('`').count().is_multiple_of(2) && !line.contains("``") && !line.contains("\\`")
+    };
+    for (index, piece) in line.split('`').enumerate() {
+        if index > 0 {
+            inert += if in_code(1) { "`" } else { "\\`" };
+        }
+        inert += &if in_code(index) { piece.replace('|', "\\|") } else { defuse(piece) };
+    }
+    inert
+}
+
+fn defuse(prose: &str) -> String {
+    // A word joiner is invisible, and ends a mention, an issue number or an address.
+    let unlinked =
+        crate::regex!(r"(@)([A-Za-z0-9])|(#|(?i-u:gh-)|/issues/|/pull/)([0-9])").replace_all(prose, "$1$3&#8288;$2$4");
+    let escaped = crate::regex!(r"[\\|<\[\]*]|&[#a-zA-Z0-9]+;").replace_all(&unlinked, |found: &regex::Captures| {
+        match &found[0] {
+            "&#8288;" => "&#8288;".to_owned(),
+            mark => format!("\\{mark}"),
+        }
+    });
+    escaped.into_owned()
+}
+
+/// The cells of each row, header included.
+pub fn rows(text: &str) -> impl Iterator<Item = Vec<String>> {
+    let lines = text.lines().map(str::trim).filter_map(|line| line.strip_prefix('|'));
+    lines.map(|line| line.replace("\\|", "\0").split('|').map(|cell| cell.trim().replace('\0', "|")).collect())
+}
+
+/// `text` with one more row, and with `columns` above it if this is the first.
+pub fn append(text: &str, columns: &[&str], cells: &[String]) -> String {
+    let row = |cells: &[&str]| format!("| {} |\n", cells.join(" | "));
+    let mut added = if text.ends_with('\n') || text.is_empty() { String::new() } else { "\n".into() };
+    // A table that a person wrote under is started again, so that the row still renders as one.
+    if !text.lines().next_back().is_some_and(|line| line.trim_start().starts_with('|')) {
+        added += &format!("\n{}{}", row(columns), row(&vec!["---"; columns.len()]));
+    }
+    added += &row(&cells.iter().map(String::as_str).collect::<Vec<_>>());
+    format!("{text}{}", with_line_ends_of(text, &added))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn model_text_stays_text() {
+        assert_eq!(inert("a|b\n<i> [x](y) @team fixes #12"), r"a\|b \<i> \[x\](y) @&#8288;team fixes #&#8288;12");
+        assert_eq!(inert("run `a | b <c>` now"), r"run `a \| b <c>` now");
+        assert_eq!(inert("odd ` @tick"), r"odd \` @&#8288;tick");
+    }
+}
