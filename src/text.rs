@@ -56,7 +56,8 @@ pub fn one_line(text: &str) -> String {
 
 /// One line of at most `limit` characters.
 pub fn headline(text: &str, limit: usize) -> String {
-    let line = one_line(text);
+    // No more of a long text is looked at than can matter.
+    let line = one_line(opening(text.trim_start(), 16 * limit));
     if line.chars().count() <= limit { line } else { line.chars().take(limit - 1).chain(['…']).collect() }
 }
 

@@ -5,6 +5,7 @@
 
 mod fence;
 mod output;
+mod scrub;
 mod secrets;
 mod tenants;
 
@@ -13,14 +14,14 @@ use std::ops::Range;
 
 pub use fence::{attribute, fence, unfence};
 pub use output::{Foreign, OutputCheck, Quote};
+pub use scrub::{Scrubbed, Scrubber};
 use secrets::Secrets;
 use tenants::Tenants;
 
 use crate::config::Profile;
 use crate::error::Result;
 use crate::hash::Hash;
-use crate::record::{Draft, Head, Record};
-use crate::text::{clip, headline, printable};
+use crate::text::printable;
 
 /// Why text may not cross.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,24 +46,6 @@ impl fmt::Display for Breach {
             Self::Credential { rule } => write!(f, "a credential ({rule})"),
             Self::Tenant => f.write_str("a tenant literal"),
         }
-    }
-}
-
-/// A record that passed the boundary under the current profile. Only [`Boundary`] makes one.
-///
-/// ```compile_fail
-/// fn forge(record: wikiskill::record::Record) -> wikiskill::boundary::Scrubbed {
-///     wikiskill::boundary::Scrubbed(record)
-/// }
-/// ```
-#[derive(Debug, Clone)]
-pub struct Scrubbed(Record);
-
-impl std::ops::Deref for Scrubbed {
-    type Target = Record;
-
-    fn deref(&self) -> &Record {
-        &self.0
     }
 }
 
@@ -123,53 +106,6 @@ impl Boundary {
         let hide = |line: &str| if self.check(line).is_ok() { line.to_owned() } else { "*".repeat(line.len()) };
         masked.split('\n').map(hide).collect::<Vec<_>>().join("\n")
     }
-
-    /// Checks every part whole, and only then clips it. Paths below `project` become relative.
-    pub fn scrub(&self, draft: &Draft, project: Option<&str>) -> Result<Scrubbed, Breach> {
-        let relative = |text| relative_to(project, text);
-        let mut text = String::new();
-        for part in &draft.parts {
-            let whole = relative(part.text);
-            self.check(&whole)?;
-            // Indented, so that no line of a trace can pass for another speaker's.
-            let lines = printable(&whole);
-            let lines = clip(lines.trim(), part.keep);
-            text += &headline(part.speaker, 80);
-            for (index, line) in lines.lines().map(str::trim_end).filter(|line| !line.is_empty()).enumerate() {
-                text += if index == 0 { ": " } else { "\n    " };
-                text += line;
-            }
-            text.push('\n');
-        }
-        let label = relative(draft.label);
-        let speakers: Vec<&str> = draft.parts.iter().map(|part| part.speaker).collect();
-        self.check(&format!("{label}\n{}\n{}", speakers.join("\n"), names(&draft.head)))?;
-        Ok(Scrubbed(Record { head: draft.head.clone(), label: headline(&label, 120), text }))
-    }
-
-    /// Clears a stored record again, under today's rules.
-    pub fn clear(&self, record: Record) -> Result<Scrubbed, Breach> {
-        self.check(&format!("{}\n{}\n{}", record.label, record.text, names(&record.head)))?;
-        Ok(Scrubbed(record))
-    }
-}
-
-fn relative_to<'a>(project: Option<&str>, text: &'a str) -> std::borrow::Cow<'a, str> {
-    match project.filter(|root| root.len() > 1 && text.contains(root)) {
-        Some(root) => {
-            let mut pieces = text.split(root);
-            let start = pieces.next().unwrap_or_default().to_owned();
-            let longer_name = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '-' || c == '_');
-            pieces.fold(start, |text, rest| text + if longer_name(rest) { root } else { "." } + rest).into()
-        }
-        None => text.into(),
-    }
-}
-
-/// The words of a head that came from the trace.
-fn names(head: &Head) -> String {
-    let items = head.items.iter().map(|item| item.name.as_str());
-    items.chain(head.model.as_deref()).chain([&*head.agent]).collect::<Vec<_>>().join("\n")
 }
 
 /// Text with one level or more of JSON and URL escapes undone, if it has any.

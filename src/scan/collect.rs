@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 
 use super::files::Trace;
 use super::standing::{Bar, Standing, Territory};
-use crate::boundary::Boundary;
+use crate::boundary::{Boundary, Scrubber};
 use crate::error::Result;
 use crate::hash::Hash;
 use crate::item::{Catalog, Versions};
@@ -98,7 +98,7 @@ impl<'a, 's> Collector<'a, 's> {
     }
 
     fn time(&self, step: &Step) -> DateTime<Utc> {
-        DateTime::parse_from_rfc3339(&step.time).map_or(self.batch.file.modified, |time| time.to_utc())
+        step.stamp.time.unwrap_or(self.batch.file.modified)
     }
 
     /// A record is as private as the most private place that any of its steps was in.
@@ -120,7 +120,7 @@ impl<'a, 's> Collector<'a, 's> {
         others.fold(own, |most, other| if privacy(&other) > privacy(&most) { other } else { most })
     }
 
-    fn entry(&self, turn: &Turn, cut: Cut) -> Entry {
+    fn entry(&self, turn: &Turn, cut: Cut, scrubber: &mut Scrubber) -> Entry {
         let standing = self.standing(&cut);
         let head = Head {
             id: cut.id,
@@ -141,7 +141,7 @@ impl<'a, 's> Collector<'a, 's> {
         let record = match (&*standing, self.barred) {
             (&Standing::Barred(bar), _) | (_, Some(bar)) => Err(bar.as_str()),
             (Standing::Client(_), _) if !self.rules.is_about_our_items(&draft.head.items) => Err(CLIENT),
-            _ => self.rules.boundary.scrub(&draft, root).map_err(|breach| breach.kind()),
+            _ => scrubber.scrub(&draft, root).map_err(|breach| breach.kind()),
         };
         let size = draft.parts.iter().map(|part| part.text.len() + 1).sum();
         Entry { id: cut.id, origin: turn.conversation, position: turn.position(), size, record }
@@ -169,15 +169,16 @@ impl Listener for Collector<'_, '_> {
     }
 
     fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
+        let mut scrubber = self.rules.boundary.scrubber();
         for cut in trace::cut(turn, next) {
             self.cut.insert(cut.id);
-            let entry = self.entry(turn, cut);
+            let entry = self.entry(turn, cut, &mut scrubber);
             self.batch.entries.push(entry);
         }
         for fired in turn.fired.iter().filter(|_| self.barred.is_none()) {
             let Some(item) = self.rules.catalog.ours(&fired.item) else { continue };
             let step = &turn.steps[fired.step];
-            let id = Hash::of([&step.id, &item.name]);
+            let id = step.stamp.id.with(&item.name);
             self.batch.uses.push(Use {
                 id,
                 origin: turn.conversation,

@@ -41,7 +41,7 @@ pub fn note(checkout: &Checkout, text: &str, item: Option<&str>) -> Result<Ref> 
     let draft = Draft { head, label: text, parts: vec![Part { speaker: "person", text, keep: MAX_NOTE_BYTES }] };
     let refuse =
         |breach| error::input(format!("the note holds {breach}, so it was not stored"), "say it again without that");
-    let record = checkout.boundary.scrub(&draft, None).map_err(refuse)?;
+    let record = checkout.boundary.scrubber().scrub(&draft, None).map_err(refuse)?;
     checkout.store.put(None, &Entry { id, origin: id, position: 0, size: text.len(), record: Ok(record) })?;
     Ok(draft.head.reference())
 }

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::event::{Call, CallKind, Outcome, What};
+use super::event::{Call, CallKind, Outcome, Stamp, What};
 use super::json::{self, Lazy, TextOr, skimmed};
 use super::jsonl::{self, Decode};
 use super::shell;
 use super::turn::Turns;
+use crate::hash::Hash;
 
 /// Commands that Claude Code handles itself. Typing one is not a request.
 const BUILT_IN_COMMANDS: &str = "add-dir agents bug clear color compact config context copy cost diff doctor effort exit export \
@@ -113,12 +114,15 @@ impl Line<'_> {
     }
 
     fn push(&self, turns: &mut Turns, what: What) {
-        turns.push(&self.id(), &self.timestamp.text(), what);
+        turns.push(self.stamp(), what);
     }
 
-    fn id(&self) -> std::borrow::Cow<'_, str> {
-        let uuid = self.uuid.text();
-        if uuid.is_empty() { self.session.text() + self.timestamp.text() } else { uuid }
+    fn stamp(&self) -> Stamp {
+        let time = self.timestamp.text();
+        match self.uuid.word() {
+            b"" => Stamp::new([self.session.word(), time.as_bytes()].concat(), &time),
+            uuid => Stamp::new(uuid, &time),
+        }
     }
 }
 
@@ -129,9 +133,9 @@ impl Decoder {
     }
 
     /// A subagent's conversation is its parent's, whose file is in a folder above.
-    fn first_event(&self, line: &Line) -> String {
+    fn first_event(&self, line: &Line) -> Hash {
         if !self.is_subagent {
-            return line.id().into_owned();
+            return line.stamp().id;
         }
         let session = line.session.text();
         let parents = self.path.ancestors().skip(1).take(5).map(|folder| folder.join(format!("{session}.jsonl")));
@@ -139,11 +143,11 @@ impl Decoder {
         if let Some(parent) = parents.filter(|_| !session.contains('/')).find_map(|path| File::open(path).ok()) {
             let _ = jsonl::for_each_line(parent, |text, _, _| {
                 let line = json::first::<Line>(jsonl::trimmed(text.unwrap_or_default())).map(|(line, _)| line);
-                first = line.filter(Line::is_spoken).map(|line| line.id().into_owned());
+                first = line.filter(Line::is_spoken).map(|line| line.stamp().id);
                 first.is_none()
             });
         }
-        first.unwrap_or_else(|| session.into_owned())
+        first.unwrap_or_else(|| Hash::of([&*session]))
     }
 
     fn user(&self, line: &Line, message: &Message, turns: &mut Turns) {
@@ -186,7 +190,7 @@ impl Decoder {
             if self.is_subagent {
                 let meta = std::fs::read(self.path.with_extension("meta.json")).unwrap_or_default();
                 let agent = json::first::<Fields>(&meta).map(|(meta, _)| meta.agent.text()).unwrap_or_default();
-                turns.attribute(&line.id(), &line.timestamp.text(), custom_agent(&agent));
+                turns.attribute(line.stamp(), custom_agent(&agent));
             }
         }
     }
@@ -203,9 +207,10 @@ fn injected(line: &Line, text: &str, turns: &mut Turns) {
     };
     let body = body.rsplit_once("\n\nARGUMENTS: ").map_or(body, |(body, _)| body);
     let name = folder.trim().trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or_default();
-    if !turns.item_text(&line.source_call.text(), body) && !turns.item_text("", body) && !name.is_empty() {
+    let via = (!line.source_call.is_missing()).then(|| line.source_call.id());
+    if !turns.item_text(via, body) && !turns.item_text(None, body) && !name.is_empty() {
         line.push(turns, What::Fire { name: name.to_owned(), via: None, typed: false });
-        turns.item_text("", body);
+        turns.item_text(None, body);
     }
 }
 
@@ -230,9 +235,9 @@ fn custom_agent(name: &str) -> &str {
 }
 
 fn result(line: &Line, block: &Block, turns: &mut Turns) {
-    let call = block.id.text().into_owned();
+    let call = block.id.id();
     let outcome = if block.is_error.is_true() {
-        turns.tally(&call, true);
+        turns.tally(call, true);
         failure(&block.content.text(), line.denied_by_person.is_true())
     } else {
         Outcome::Done(shell::may_hide_failure(block.content.0).then(|| block.content.text().into_owned()))
@@ -268,8 +273,10 @@ fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
         return;
     }
     turns.set_model(&model);
-    for name in [&*line.under_skill.text(), custom_agent(&line.under_agent.text())] {
-        turns.attribute(&line.id(), &line.timestamp.text(), name);
+    for name in
+        [&*line.under_skill.text(), custom_agent(&line.under_agent.text())].into_iter().filter(|name| !name.is_empty())
+    {
+        turns.attribute(line.stamp(), name);
     }
     if !message.content.text.is_missing() {
         line.push(turns, What::Say(message.content.text.text().into_owned()));
@@ -284,7 +291,7 @@ fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
 }
 
 fn call(line: &Line, block: &Block, turns: &mut Turns) {
-    let (id, tool) = (block.id.text().into_owned(), block.name.text().into_owned());
+    let (id, tool) = (block.id.id(), block.name.text().into_owned());
     let input: Fields = block.input.pick();
     let (kind, detail) = match tool.as_str() {
         "Bash" | "PowerShell" => (CallKind::Shell, input.command.text()),
@@ -306,8 +313,8 @@ fn call(line: &Line, block: &Block, turns: &mut Turns) {
         "Agent" | "Task" => custom_agent(&input.agent.text()).to_owned(),
         _ => String::new(),
     };
-    turns.tally(&id, false);
-    line.push(turns, What::Call(Call { id: id.clone(), tool, kind, detail: detail.into_owned() }));
+    turns.tally(id, false);
+    line.push(turns, What::Call(Call { id, tool, kind, detail: detail.into_owned() }));
     if !item.is_empty() {
         line.push(turns, What::Fire { name: item, via: Some(id), typed: false });
     }

@@ -31,8 +31,8 @@ pub struct Cut<'a> {
 /// A turn with its calls and results paired by id, in whatever order they were written.
 struct Paired<'a> {
     turn: &'a Turn,
-    calls: HashMap<&'a str, (usize, &'a Call)>,
-    results: HashMap<&'a str, (&'a Step, &'a Outcome)>,
+    calls: HashMap<Hash, (usize, &'a Call)>,
+    results: HashMap<Hash, (&'a Step, &'a Outcome)>,
 }
 
 impl<'a> Paired<'a> {
@@ -40,8 +40,8 @@ impl<'a> Paired<'a> {
         let mut paired = Self { turn, calls: HashMap::new(), results: HashMap::new() };
         for (index, step) in turn.steps.iter().enumerate() {
             match &step.what {
-                What::Call(call) => drop(paired.calls.entry(&call.id).or_insert((index, call))),
-                What::Result { call, outcome } => drop(paired.results.entry(call).or_insert((step, outcome))),
+                What::Call(call) => drop(paired.calls.entry(call.id).or_insert((index, call))),
+                What::Result { call, outcome } => drop(paired.results.entry(*call).or_insert((step, outcome))),
                 _ => {}
             }
         }
@@ -52,21 +52,20 @@ impl<'a> Paired<'a> {
     fn outcomes(&self) -> impl Iterator<Item = (usize, Option<&'a Call>, &'a Step, &'a Outcome)> {
         self.turn.steps.iter().enumerate().filter_map(|(index, step)| {
             let What::Result { call, outcome } = &step.what else { return None };
-            let (index, made) =
-                self.calls.get(call.as_str()).map_or((index, None), |&(index, call)| (index, Some(call)));
-            std::ptr::eq(self.results[call.as_str()].0, step).then_some((index, made, step, outcome))
+            let (index, made) = self.calls.get(call).map_or((index, None), |&(index, call)| (index, Some(call)));
+            std::ptr::eq(self.results[call].0, step).then_some((index, made, step, outcome))
         })
     }
 
     fn cut(&self, signal: Signal, at: usize, anchor: &'a Step, label: &str, excerpt: Excerpt<'a>) -> Cut<'a> {
-        let call = if let What::Result { call, .. } = &anchor.what { call.as_str() } else { "" };
+        let call = if let What::Result { call, .. } = &anchor.what { *call } else { Hash(0) };
         // These kinds can share their event with another record.
         let kind = if matches!(signal, Signal::Passing | Signal::FalseClaim | Signal::MissedTrigger) {
             signal.into()
         } else {
             ""
         };
-        let id = Hash::of([&anchor.id, call, kind]);
+        let id = anchor.stamp.id.with(&format!("{call}{kind}"));
         Cut {
             id,
             signature: id,
@@ -183,12 +182,7 @@ fn pushback<'a>(paired: &Paired<'a>, reaction: Option<&Reaction<'a>>) -> Option<
     for (index, step) in steps.iter().enumerate() {
         match &step.what {
             What::Result { call, outcome: Outcome::Refused(reason) } => {
-                marks.push((
-                    paired.calls.get(call.as_str()).map_or(index, |made| made.0),
-                    step,
-                    Signal::Refusal,
-                    reason,
-                ));
+                marks.push((paired.calls.get(call).map_or(index, |made| made.0), step, Signal::Refusal, reason));
             }
             What::Interrupt => marks.push((index, step, Signal::Interrupt, "")),
             What::Aside(text) => marks.push((
@@ -250,7 +244,7 @@ fn passing<'a>(paired: &Paired<'a>) -> Option<Cut<'a>> {
     let fired = paired.turn.fired.first()?;
     let last = paired.turn.steps.len() - 1;
     matches!(paired.turn.steps[last].what, What::Say(_)).then(|| {
-        let excerpt = Excerpt::of(paired).around(&[fired.step], 0).recovery(fired.step, 3).around(&[last], 3);
+        let excerpt = Excerpt::of(paired).around(&[fired.step], 1).recovery(fired.step, 3).around(&[last], 3);
         paired.cut(Signal::Passing, last, &paired.turn.steps[fired.step], excerpt::request_text(paired.turn), excerpt)
     })
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+
+use crate::hash::Hash;
 
 /// Where the agent was working.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -13,12 +16,24 @@ pub struct Place {
     pub remote: String,
 }
 
+/// Which event this is, and when it was.
+#[derive(Debug, Clone, Copy)]
+pub struct Stamp {
+    /// The hash of the event's own id, which a fork or a copy keeps.
+    pub id: Hash,
+    pub time: Option<DateTime<Utc>>,
+}
+
+impl Stamp {
+    /// `time` is RFC 3339.
+    pub fn new(id: impl AsRef<[u8]>, time: &str) -> Self {
+        Self { id: Hash::of([id]), time: DateTime::parse_from_rfc3339(time).ok().map(|time| time.to_utc()) }
+    }
+}
+
 #[derive(Debug)]
 pub struct Step {
-    /// The event's own id, which a fork or a copy keeps.
-    pub id: String,
-    /// RFC 3339, or empty.
-    pub time: String,
+    pub stamp: Stamp,
     pub place: Arc<Place>,
     pub what: What,
 }
@@ -36,20 +51,20 @@ pub enum What {
     Say(String),
     Call(Call),
     Result {
-        call: String,
+        call: Hash,
         outcome: Outcome,
     },
     /// An item fired, by whatever means. `via` is the call that loaded it.
     Fire {
         name: String,
-        via: Option<String>,
+        via: Option<Hash>,
         typed: bool,
     },
 }
 
 #[derive(Debug)]
 pub struct Call {
-    pub id: String,
+    pub id: Hash,
     pub tool: String,
     pub kind: CallKind,
     /// The command line, the path, or the whole input.

@@ -7,6 +7,8 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
+use crate::hash::Hash;
+
 /// A place in one line of JSON. Every method returns `None` where the text is cut off or malformed.
 pub struct Skim<'a> {
     bytes: &'a [u8],
@@ -217,6 +219,11 @@ impl<'a> Lazy<'a> {
     /// A string's bytes with escapes left as they are: enough to compare with a plain word.
     pub fn word(self) -> &'a [u8] {
         if let [b'"', word @ .., b'"'] = self.0 { word } else { b"" }
+    }
+
+    /// The hash of a string that is an id.
+    pub fn id(self) -> Hash {
+        Hash::of([self.word()])
     }
 
     pub fn json(self) -> Cow<'a, str> {

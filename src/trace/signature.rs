@@ -155,7 +155,8 @@ mod tests {
     use super::*;
 
     fn check(command: &str, output: &str) -> String {
-        let call = Call { id: String::new(), tool: "Bash".into(), kind: CallKind::Shell, detail: command.into() };
+        let call =
+            Call { id: crate::hash::Hash(0), tool: "Bash".into(), kind: CallKind::Shell, detail: command.into() };
         match diagnose(Some(&call), output) {
             Diagnosis::Ordinary => "ordinary".into(),
             Diagnosis::Failure { signal, signature } => format!("{signal} {}", signature.unwrap_or("alone".into())),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{CallKind, Outcome, Place, Step, What};
+use super::event::{CallKind, Outcome, Place, Stamp, Step, What};
 use crate::hash::Hash;
 use crate::record::ItemUse;
 
@@ -141,8 +141,8 @@ impl<'a> Turns<'a> {
     }
 
     /// Names the conversation by its root's first event. Only the first naming counts.
-    pub fn belongs_to(&mut self, first_event: impl FnOnce() -> String) {
-        self.state.conversation.get_or_insert_with(|| Hash::of([first_event()]));
+    pub fn belongs_to(&mut self, first_event: impl FnOnce() -> Hash) {
+        self.state.conversation.get_or_insert_with(first_event);
     }
 
     /// Empty parts stay as they were. Call [`Turns::belongs_to`] first.
@@ -169,13 +169,13 @@ impl<'a> Turns<'a> {
         }
     }
 
-    pub fn tally(&mut self, id: &str, failure: bool) {
+    pub fn tally(&mut self, call: Hash, failure: bool) {
         if !self.stopped {
-            self.listener.tally(Hash::of([id, if failure { "failed" } else { "called" }]), failure);
+            self.listener.tally(if failure { call.with("failed") } else { call }, failure);
         }
     }
 
-    pub fn push(&mut self, id: &str, time: &str, what: What) {
+    pub fn push(&mut self, stamp: Stamp, what: What) {
         let is_first = self.current.is_none() && !self.awaiting_prompt;
         self.stopped |=
             is_first && matches!(&what, What::Prompt { text, .. } if text.contains(super::OWN_PROMPT_PREFIX));
@@ -183,14 +183,14 @@ impl<'a> Turns<'a> {
         if self.stopped || self.awaiting_prompt {
             return;
         }
-        let step = Step { id: id.to_owned(), time: time.to_owned(), place: Arc::clone(&self.state.place), what };
+        let step = Step { stamp, place: Arc::clone(&self.state.place), what };
         match &step.what {
             What::Prompt { .. } => self.start_turn(Some(Rc::new(step))),
             What::Call(call) => {
-                let read = item_read_by(call.kind, &call.detail).map(|name| (name.to_owned(), call.id.clone()));
+                let read = item_read_by(call.kind, &call.detail).map(|name| (name.to_owned(), call.id));
                 self.add(step);
                 if let Some((name, via)) = read {
-                    self.push(id, time, What::Fire { name, via: Some(via), typed: false });
+                    self.push(stamp, What::Fire { name, via: Some(via), typed: false });
                 }
             }
             _ => self.add(step),
@@ -198,23 +198,23 @@ impl<'a> Turns<'a> {
     }
 
     /// Says that the work is being done under an item, which may have fired out of our sight.
-    pub fn attribute(&mut self, id: &str, time: &str, name: &str) {
+    pub fn attribute(&mut self, stamp: Stamp, name: &str) {
         let bare = crate::item::bare_name;
         let fired = self.current.iter().flat_map(|turn| &turn.fired).map(|fired| &fired.item);
         if !name.is_empty()
             && !fired.chain(&self.state.items).any(|item| item.name == name || bare(&item.name) == bare(name))
         {
-            self.push(id, time, What::Fire { name: name.to_owned(), via: None, typed: false });
+            self.push(stamp, What::Fire { name: name.to_owned(), via: None, typed: false });
         }
     }
 
     /// The text of an item as it ran: of the one that `via` loaded, or else of the last to fire.
     /// Returns false if no item was waiting for its text.
-    pub fn item_text(&mut self, via: &str, text: &str) -> bool {
+    pub fn item_text(&mut self, via: Option<Hash>, text: &str) -> bool {
         let Some(turn) = &mut self.current else { return false };
         let waits = |fired: &&mut Fired| match &turn.steps[fired.step].what {
-            What::Fire { via: Some(call), .. } if !via.is_empty() => call == via,
-            _ => via.is_empty() && fired.item.version.is_none() && fired.step + 2 >= turn.steps.len(),
+            What::Fire { via: call, .. } if via.is_some() => *call == via,
+            _ => via.is_none() && fired.item.version.is_none() && fired.step + 2 >= turn.steps.len(),
         };
         let Some(Fired { item, .. }) = turn.fired.iter_mut().rev().find(waits) else { return false };
         let (version, namesake) = self.listener.identify(&item.name, text);

@@ -116,12 +116,10 @@ impl<'a> Excerpt<'a> {
             What::Fire { .. } | What::Prompt { .. } | What::Result { .. } => {}
         }
         match self.results[index] {
-            Some((step, Outcome::Failed(output))) => self.add(step, "  failed", output, keep),
-            Some((step, Outcome::Refused(reason))) => self.add(step, "  refused by the person", reason, PERSON),
-            Some((step, Outcome::Done(Some(output)))) if keep == SIGNAL => {
-                self.add(step, "  exit 0, with", output, keep)
-            }
-            Some((step, Outcome::Cancelled)) => self.add(step, "  cancelled", "", 0),
+            Some((step, Outcome::Failed(output))) => self.add(step, "failed", output, keep),
+            Some((step, Outcome::Refused(reason))) => self.add(step, "refused by the person", reason, PERSON),
+            Some((step, Outcome::Done(Some(output)))) if keep == SIGNAL => self.add(step, "exit 0, with", output, keep),
+            Some((step, Outcome::Cancelled)) => self.add(step, "cancelled", "", 0),
             Some((_, Outcome::Done(_))) | None => {}
         }
     }

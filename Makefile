@@ -1,0 +1,30 @@
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+TOOLS := $(TARGET)/tools
+CLAUDE := @anthropic-ai/claude-code@2.1.358
+
+.PHONY: check demo contract corpus bench
+
+# Needs only Rust and git.
+check:
+	cargo fmt --check
+	cargo clippy --locked --all-targets --test contract --test corpus -- --deny warnings
+	cargo test --locked
+	cargo run --locked --quiet -- lint
+
+# AGENT=claude uses a real model in place of the scripted one.
+demo:
+	cargo build --locked --quiet --bins --examples
+	@fixtures/sample/demo.sh $(TARGET)/debug $(TARGET)/demo $(AGENT)
+
+# The real agent CLIs against scripted servers on loopback. Needs npm and python3.
+contract: $(TOOLS)/installed
+	WIKISKILL_TOOLS=$(TOOLS)/node_modules/.bin cargo test --locked --test contract
+
+$(TOOLS)/installed: Makefile
+	npm install --prefix $(TOOLS) --no-audit --no-fund --ignore-scripts $(CLAUDE)
+	cd $(TOOLS)/node_modules/@anthropic-ai/claude-code && node install.cjs
+	touch $@
+
+# Real transcripts, suites and items, which are not ours to ship.
+corpus:
+	WIKISKILL_CORPUS=$(abspath $(or $(CORPUS),$(error set CORPUS to the corpus folder))) cargo test --locked --test corpus

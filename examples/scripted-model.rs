@@ -1,0 +1,46 @@
+//! A stand-in for a model, so that `make demo` needs no account. It understands nothing: it matches
+//! words and replays the answers in `fixtures/sample/script.json`.
+//!
+//! It is also the smallest whole example of the `command` back end.
+
+use serde_json::{Value, json};
+
+const SCRIPT: &str = include_str!("../fixtures/sample/script.json");
+
+fn main() -> anyhow::Result<()> {
+    let call: Value = serde_json::from_reader(std::io::stdin().lock())?;
+    let script: Value = serde_json::from_str(SCRIPT)?;
+    let prompt = call["prompt"].as_str().unwrap_or_default();
+    let mut reply = match call["role"].as_str() {
+        Some("maintainer") => json!({ "output": maintain(&script, prompt) }),
+        role => anyhow::bail!("the script has no part for {role:?}"),
+    };
+    (reply["model"], reply["cost_usd"]) = ("scripted".into(), 0.into());
+    println!("{reply}");
+    Ok(())
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn maintain(script: &Value, prompt: &str) -> Value {
+    let failing = prompt.split("<contrast>").next().unwrap_or(prompt);
+    let mut records: Vec<(&str, &str)> =
+        failing.split("<record id=\"").skip(1).filter_map(|record| record.split_once('"')).collect();
+    let mut pages = Vec::new();
+    for page in list(&script["pages"]) {
+        let fits = |record: &mut (&str, &str)| {
+            list(&page["when"]).filter_map(Value::as_str).any(|words| record.1.contains(words))
+        };
+        let ids: Vec<&str> = records.extract_if(.., fits).map(|(id, _)| id).collect();
+        if !ids.is_empty() {
+            let mut page = page.clone();
+            page["records"] = ids.into();
+            pages.push(page);
+        }
+    }
+    let dismissed: Vec<Value> =
+        records.iter().map(|(id, _)| json!({ "record": id, "reason": "a change of mind" })).collect();
+    json!({ "pages": pages, "dismissed": dismissed, "note": "Written by a scripted stand-in, not a model, from made-up transcripts." })
+}
