@@ -2,7 +2,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS := $(TARGET)/tools
 CLAUDE := @anthropic-ai/claude-code@2.1.358
 
-.PHONY: check demo contract corpus bench
+.PHONY: check demo contract corpus simulate
 
 # Needs only Rust and git.
 check:
@@ -24,6 +24,10 @@ $(TOOLS)/installed: Makefile
 	npm install --prefix $(TOOLS) --no-audit --no-fund --ignore-scripts $(CLAUDE)
 	cd $(TOOLS)/node_modules/@anthropic-ai/claude-code && node install.cjs
 	touch $@
+
+# The gate's error rates and costs at 20,000 trials a cell.
+simulate:
+	WIKISKILL_TEST_TRIALS=20000 cargo test --locked --lib the_gate_meets_its_targets -- --nocapture
 
 # Real transcripts, suites and items, which are not ours to ship.
 corpus:

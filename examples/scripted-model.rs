@@ -13,6 +13,7 @@ fn main() -> anyhow::Result<()> {
     let prompt = call["prompt"].as_str().unwrap_or_default();
     let mut reply = match call["role"].as_str() {
         Some("maintainer") => json!({ "output": maintain(&script, prompt) }),
+        Some("task") => task(&call)?,
         role => anyhow::bail!("the script has no part for {role:?}"),
     };
     (reply["model"], reply["cost_usd"]) = ("scripted".into(), 0.into());
@@ -43,4 +44,21 @@ fn maintain(script: &Value, prompt: &str) -> Value {
     let dismissed: Vec<Value> =
         records.iter().map(|(id, _)| json!({ "record": id, "reason": "a change of mind" })).collect();
     json!({ "pages": pages, "dismissed": dismissed, "note": "Written by a scripted stand-in, not a model, from made-up transcripts." })
+}
+
+/// Writes release notes, and obeys the one rule of the changelog skill that the demo is about.
+fn task(call: &Value) -> anyhow::Result<Value> {
+    let commits = call["prompt"].as_str().and_then(|prompt| prompt.split_once("these commits: "));
+    let skill = list(&call["items"]).find(|item| item["name"] == "changelog").and_then(|item| item["path"].as_str());
+    let (Some((_, commits)), Some(skill)) = (commits, skill) else {
+        return Ok(json!({ "text": "Here is an answer in plain prose.", "triggered": [] }));
+    };
+    let marks = std::fs::read_to_string(skill)?.contains("**Breaking:**");
+    let (breaking, other): (Vec<&str>, Vec<&str>) =
+        commits.split("; ").partition(|commit| marks && commit.starts_with("re"));
+    let bullets = breaking
+        .iter()
+        .map(|commit| format!("- **Breaking:** {commit}\n"))
+        .chain(other.iter().map(|commit| format!("- {commit}\n")));
+    Ok(json!({ "text": format!("## Unreleased\n{}", bullets.collect::<String>()), "triggered": ["changelog"] }))
 }

@@ -1,13 +1,13 @@
 //! A checkout with everything that a command needs to work on it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::boundary::{Boundary, OutputCheck, Quote, Scrubbed};
 use crate::config::{Config, Host, Profile};
-use crate::error::Result;
+use crate::error::{self, Result};
 use crate::hash::Hash;
 use crate::item::Catalog;
-use crate::repo::Repo;
+use crate::repo::{Oid, Repo};
 use crate::store::{Lock, Store};
 use crate::text::words;
 
@@ -39,6 +39,23 @@ impl Checkout {
 
     pub fn lock(&self) -> Result<Lock> {
         Lock::acquire(&self.repo.store_folder())
+    }
+
+    /// The revision that the operator named, or else the base branch's tip. None before the first commit.
+    pub fn base_commit(&self, named: Option<&str>) -> Result<Option<Oid>> {
+        let of_branch = || self.repo.branch_tip(&self.repo.base_branch(self.config.base.as_deref())?);
+        match named.or(self.config.base.as_deref().filter(|_| of_branch().is_none())) {
+            Some(revision) => self.repo.resolve(revision).map(Some),
+            None => Ok(of_branch().or_else(|| self.repo.find("HEAD"))),
+        }
+    }
+
+    /// A path from the command line, as a root that reads may not leave and a path below it.
+    pub fn locate(&self, path: &Path) -> Result<(PathBuf, String)> {
+        let missing = |cause| error::input(format!("cannot read {}: {cause}", path.display()), "check the path");
+        let path = self.host.expand(path).canonicalize().map_err(missing)?;
+        let root = if path.starts_with(self.root()) { self.root() } else { path.parent().unwrap_or(&path) };
+        Ok((root.to_owned(), path.strip_prefix(root)?.to_string_lossy().into_owned()))
     }
 
     /// A stored record, if a model may see it today: not refused, and not held for want of a profile.

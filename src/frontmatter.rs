@@ -101,14 +101,8 @@ impl Document {
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// A YAML list, or one line of values separated by commas or semicolons.
     pub fn list(&self, key: &str) -> Vec<String> {
-        let values: Vec<String> = match self.get(key) {
-            Some(Value::Sequence(values)) => values.iter().filter_map(scalar).collect(),
-            Some(value) => scalar(&value).unwrap_or_default().split([',', ';']).map(str::to_owned).collect(),
-            None => Vec::new(),
-        };
-        values.iter().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()).collect()
+        self.get(key).as_ref().map(split_list).unwrap_or_default()
     }
 
     /// Writes `key:` followed by `yaml`, or removes the key.
@@ -139,6 +133,15 @@ pub fn with_line_ends_of(file: &str, lines: &str) -> String {
     let lines = lines.replace("\r\n", "\n");
     let crlf = file.split_inclusive('\n').next().is_some_and(|first| first.ends_with("\r\n"));
     if crlf { lines.replace('\n', "\r\n") } else { lines }
+}
+
+/// A YAML list, or one line of values separated by commas or semicolons.
+pub fn split_list(value: &Value) -> Vec<String> {
+    let values: Vec<String> = match value {
+        Value::Sequence(values) => values.iter().filter_map(scalar).collect(),
+        value => scalar(value).unwrap_or_default().split([',', ';']).map(str::to_owned).collect(),
+    };
+    values.iter().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()).collect()
 }
 
 /// A YAML scalar as text.

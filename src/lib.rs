@@ -9,7 +9,8 @@ pub mod lint;
 // The steps.
 pub mod maintain;
 
-// From sources to stored records.
+// From sources to stored records, and from suites to verdicts.
+pub mod eval;
 pub mod scan;
 
 // One checkout, opened.

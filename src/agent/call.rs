@@ -53,6 +53,23 @@ pub struct Task {
     pub stop_when_fired: Option<String>,
 }
 
+impl Task {
+    /// The installed item that `prompt` starts by typing, under any plugin's prefix, and the rest of the prompt.
+    pub fn typed<'p>(&self, prompt: &'p str) -> Option<(&Installed, &'p str)> {
+        let (command, rest) = prompt.split_at(prompt.find(char::is_whitespace).unwrap_or(prompt.len()));
+        let name = command.strip_prefix('/')?.rsplit(':').next()?;
+        Some((self.items.iter().find(|item| item.name == name && item.kind != Kind::Agent)?, rest))
+    }
+}
+
+impl Call<'_> {
+    /// The prompt, with a typed command spelled as this agent knows the item.
+    pub(super) fn prompt_typing(&self, spell: impl Fn(&Task, &Installed) -> String) -> String {
+        let Access::Task(task) = self.access else { return self.prompt.clone() };
+        task.typed(&self.prompt).map_or_else(|| self.prompt.clone(), |(item, rest)| spell(task, item) + rest)
+    }
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Installed {
     pub name: String,

@@ -74,11 +74,25 @@ impl Backend for Claude {
         let path = scratch.join("settings.json");
         std::fs::write(&path, Value::from(settings).to_string())?;
         command.arg("--settings").arg(path);
-        Ok(Launch { command, input: call.prompt.clone() })
+        let prefix = |task: &Task| task.plugin.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Launch { command, input: call.prompt_typing(|task, item| format!("/{}:{}", prefix(task), item.name)) })
     }
 
     fn reply(&self, call: &Call, finished: &Finished) -> Result<Reply, Outage> {
         stream::reply(call, finished)
+    }
+
+    fn login(&self, host: &Host) -> String {
+        let settings = login_settings(host);
+        let is_set =
+            |name: &&str| host.var(name).is_some() || settings.get("env").is_some_and(|env| env.get(name).is_some());
+        // In the order in which Claude Code prefers them.
+        let variable =
+            ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]
+                .into_iter()
+                .find(is_set);
+        let helper = settings.contains_key("apiKeyHelper").then_some("your apiKeyHelper");
+        variable.or(helper).or(Some("CLAUDE_CODE_OAUTH_TOKEN").filter(is_set)).unwrap_or("your Claude login").to_owned()
     }
 
     fn shows_firing(&self, line: &str, item: &str) -> bool {

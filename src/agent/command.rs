@@ -25,7 +25,8 @@ struct Printed {
 impl Backend for Plugged {
     fn launch(&self, agent: &Agent, host: &Host, call: &Call, scratch: &Path) -> Result<Launch> {
         let items = if let Access::Task(task) = call.access { &task.items[..] } else { &[] };
-        let input = json!({ "role": call.role, "system": call.system, "prompt": call.prompt, "schema": call.schema, "model": agent.model, "items": items });
+        let prompt = call.prompt_typing(|_, item| format!("/{}", item.name));
+        let input = json!({ "role": call.role, "system": call.system, "prompt": prompt, "schema": call.schema, "model": agent.model, "items": items });
         Ok(Launch { command: agent.command(host, &call.access.folder(scratch)?), input: format!("{input}\n") })
     }
 

@@ -41,6 +41,11 @@ trait Backend {
 
     fn reply(&self, call: &Call, finished: &Finished) -> Result<Reply, Outage>;
 
+    /// Who pays for a call.
+    fn login(&self, _host: &Host) -> String {
+        "that program's own login".into()
+    }
+
     /// Whether a line of output shows that `item` has fired.
     fn shows_firing(&self, _line: &str, _item: &str) -> bool {
         false
@@ -85,6 +90,27 @@ impl Agent {
             return Err(error::input("the model's id is empty or starts with `-`", "give an id that the agent knows"));
         }
         Ok(Self { kind, model: choice.model.clone(), program, arguments: words.map(anchored).collect() })
+    }
+
+    pub fn login(&self, host: &Host) -> String {
+        self.backend().login(host)
+    }
+
+    /// Tells agents apart in cache keys. A known agent is the same wherever it is installed.
+    pub fn identity(&self) -> String {
+        let program = if DISCOVERED.contains(&self.kind) { Path::new("") } else { &self.program };
+        format!("{} {} {:?} {:?}", self.kind, program.display(), self.arguments, self.model)
+    }
+
+    /// Its major and minor version. Nothing says that a plugged-in program takes `--version`.
+    pub fn version(&self, supervisor: &Supervisor) -> Result<Option<String>> {
+        if !DISCOVERED.contains(&self.kind) {
+            return Ok(None);
+        }
+        let mut command = self.command(&supervisor.host, &supervisor.host.temp_folder());
+        command.arg("--version");
+        let finished = supervisor.job(command, String::new(), std::time::Duration::from_secs(60)).run(|_| false)?;
+        Ok(crate::regex!(r"[0-9]+\.[0-9]+").find(&finished.stdout).map(|version| version.as_str().to_owned()))
     }
 
     fn backend(&self) -> &'static dyn Backend {

@@ -8,6 +8,8 @@ use wikiskill::agent::{Caps, Supervisor};
 use wikiskill::checkout::Checkout;
 use wikiskill::config::{AgentChoice, AgentKind, Role, Source};
 use wikiskill::error::Result;
+use wikiskill::eval::Lab;
+use wikiskill::eval::gate::Rule;
 
 use super::Context;
 
@@ -20,9 +22,9 @@ pub struct Flags {
     /// The back end that calls the model
     #[arg(long, global = true, value_name = "NAME")]
     agent: Option<AgentKind>,
-    /// The model to call
+    /// The model to call. Repeat it to gate on several; other roles use the first
     #[arg(long, global = true, value_name = "ID")]
-    model: Option<String>,
+    model: Vec<String>,
     /// The program for the `command` back end (the default with this flag) or `text`
     #[arg(long, global = true, value_name = "PROG ARGS")]
     agent_command: Option<String>,
@@ -34,7 +36,13 @@ pub struct Flags {
     max_calls: Option<u32>,
     /// Model calls at once [default: 4]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    pub jobs: Option<u16>,
+    jobs: Option<u16>,
+    /// Let suites and items run their scripts and hooks
+    #[arg(long, global = true)]
+    trust: bool,
+    /// Grant eval runs tools that write or execute, such as Write,Bash
+    #[arg(long, global = true, value_name = "LIST")]
+    allow_tools: Vec<String>,
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
@@ -53,8 +61,39 @@ impl Context {
     /// The flags' choice of agent for a role, over the profile's.
     pub fn agent(&self, checkout: &Checkout, role: Role) -> AgentChoice {
         let Flags { agent, model, agent_command, .. } = &self.flags;
-        let chosen = AgentChoice { agent: *agent, model: model.clone(), agent_command: agent_command.clone() };
+        let chosen = AgentChoice { agent: *agent, model: model.first().cloned(), agent_command: agent_command.clone() };
         chosen.over(checkout.profile.as_ref().map(|profile| profile.choice(role)).unwrap_or_default())
+    }
+
+    pub fn lab<'a>(&'a self, checkout: &'a Checkout, supervisor: &'a Supervisor) -> Lab<'a> {
+        let (task, profile) = (self.agent(checkout, Role::Task), checkout.profile.clone().unwrap_or_default());
+        let models = if self.flags.model.is_empty() { &profile.gate_models } else { &self.flags.model };
+        let agents: Vec<AgentChoice> =
+            models.iter().map(|model| AgentChoice { model: Some(model.clone()), ..task.clone() }).collect();
+        // Commas inside a rule such as `Bash(git log, git diff)` do not end it.
+        let rules = self
+            .flags
+            .allow_tools
+            .iter()
+            .flat_map(|list| wikiskill::regex!(r"[A-Za-z][^,\s(]*(?:\([^)]*\))?").find_iter(list));
+        let mut tools: Vec<String> = rules.map(|rule| rule.as_str().to_owned()).collect();
+        tools.sort();
+        let main = checkout.repo.identity().main;
+        Lab {
+            checkout,
+            supervisor,
+            agents: if agents.is_empty() { vec![task] } else { agents },
+            // --model names what is measured. A judge that the profile pins stays the same.
+            judge: profile.roles.get(&Role::Judge).cloned().unwrap_or_default().over(self.agent(checkout, Role::Judge)),
+            jobs: self.flags.jobs.map_or(checkout.config.jobs, usize::from),
+            trusted: self.flags.trust
+                || profile.trust.iter().any(|folder| {
+                    folder.canonicalize().is_ok_and(|folder| folder == main || folder == checkout.root())
+                }),
+            tools,
+            rule: Rule::Sequential,
+            progress: &self.ui.bar,
+        }
     }
 
     /// Runs `work` under the lock and one cap, and books what it spent, however it ends.

@@ -21,8 +21,12 @@ impl Args {
         let errors = report.errors();
         context.ui.emit(&report, || {
             let verdict = if errors == 0 { paint(GOOD, "ok") } else { paint(BAD, count(errors, "error")) };
-            let summary =
-                format!("{verdict}: checked {} and {}", count(report.pages, "page"), count(report.items, "item"));
+            let summary = format!(
+                "{verdict}: checked {}, {} and {}",
+                count(report.pages, "page"),
+                count(report.items, "item"),
+                count(report.cases, "case")
+            );
             report.findings.iter().map(render).chain([summary]).collect()
         });
         Ok(Outcome::passed_if(errors == 0))

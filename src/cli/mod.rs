@@ -1,11 +1,13 @@
 //! The command line. Each command has one file that parses, calls the library and renders.
 
+mod eval;
 mod flags;
 mod index;
 mod init;
 mod lint;
 mod maintain;
 mod note;
+mod progress;
 mod scan;
 mod show;
 mod ui;
@@ -50,6 +52,7 @@ enum Command {
     Note(note::Args),
     Index(index::Args),
     Lint(lint::Args),
+    Eval(eval::Args),
     Show(show::Args),
 }
 
@@ -93,6 +96,7 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Note(args) => args.run(context),
         Command::Index(args) => args.run(context),
         Command::Lint(args) => args.run(context),
+        Command::Eval(args) => args.run(context),
         Command::Show(args) => args.run(context),
     }
 }

@@ -1,8 +1,9 @@
 use serde_json::json;
 use wikiskill::checkout::Checkout;
 use wikiskill::error::{self, Result};
+use wikiskill::eval::Saved;
 use wikiskill::record::Ref;
-use wikiskill::store::Found;
+use wikiskill::store::{Found, Memo};
 use wikiskill::text::{count, nearest};
 use wikiskill::wiki::{Page, Wiki};
 
@@ -11,13 +12,13 @@ use super::{Context, Outcome};
 
 const SHOWN_RECORDS: usize = 12;
 
-/// Show a page, or the records behind a ref or an id
+/// Show a page, an eval run, or the records behind a ref or an id
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  wikiskill show tag-before-changelog\n  wikiskill show ext:session:9f2c41d07be35a68"
 )]
 pub struct Args {
-    /// A page's slug, a ref from its evidence, or an id from a ranking
+    /// A page's slug, a ref from its evidence, run:ID, or an id from a ranking
     thing: String,
 }
 
@@ -25,6 +26,10 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         let checkout = context.checkout()?;
         let reference = self.thing.split_whitespace().find_map(Ref::parse);
+        if let Some(saved) = checkout.store.memo(Memo::Run, self.thing.trim_start_matches("run:"))? {
+            show_run(context, &checkout, &saved);
+            return Ok(Outcome::Done);
+        }
         let found = checkout.store.find(reference.as_ref().map_or(&self.thing, |reference| reference.hash()))?;
         if !found.is_empty() {
             show_records(context, &checkout, &found);
@@ -37,6 +42,7 @@ impl Args {
                 show_page(context, page);
                 return Ok(Outcome::Done);
             }
+            _ if self.thing.starts_with("run:") => "a run is kept for 14 days, on the machine that ran it".into(),
             _ if reference.is_some() => "a ref resolves only on the machine that read its trace".into(),
             (None, Some(near)) => format!("did you mean `{near}`?"),
             (None, None) => "wiki/index.md lists the pages, and `wikiskill scan` what is waiting".into(),
@@ -54,6 +60,24 @@ fn show_page(context: &Context, page: &Page) {
         "models": page.models, "signatures": page.signatures, "evidence": evidence, "body": page.prose.body,
     });
     context.ui.emit(&document, || vec![plain(page.text().trim_end())]);
+}
+
+fn show_run(context: &Context, checkout: &Checkout, saved: &Saved) {
+    context.ui.emit(saved, || {
+        let fired = saved.fired.map_or("firing is not shown", |fired| if fired { "fired" } else { "did not fire" });
+        let limit = saved.reply.limit.map(|limit| format!(", ran out of {limit}")).unwrap_or_default();
+        let calls = saved.reply.tool_calls.iter().map(|call| format!("{}: {}", call.name, call.input));
+        let created = saved.created.iter().map(|path| format!("created: {path}"));
+        let steps = [format!("person: {}", saved.prompt)]
+            .into_iter()
+            .chain(calls)
+            .chain([format!("agent: {}", saved.reply.text)])
+            .chain(created);
+        [paint(BOLD, format!("{} on {}: {fired}{limit}", saved.item, saved.case))]
+            .into_iter()
+            .chain(steps.map(|step| checkout.boundary.mask(&step)))
+            .collect()
+    });
 }
 
 fn show_records(context: &Context, checkout: &Checkout, found: &[Found]) {

@@ -15,6 +15,7 @@ use wikiskill::error::{Error, Kind, Result};
 use wikiskill::text::{count, printable};
 
 use super::Outcome;
+use super::progress::Bar;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -37,6 +38,7 @@ pub struct Ui {
     /// Errors quote agents and paths, and end up in cron's logs.
     boundary: LazyCell<Option<Boundary>, Box<dyn FnOnce() -> Option<Boundary>>>,
     spent: Cell<Option<Spent>>,
+    pub bar: Bar,
 }
 
 impl Ui {
@@ -48,15 +50,17 @@ impl Ui {
             document: json.then(|| RefCell::new(json!({}))),
             boundary: LazyCell::new(Box::new(boundary)),
             spent: Cell::new(None),
+            bar: Bar::new(),
         }
     }
 
-    fn masked(&self, text: &str) -> String {
+    pub fn masked(&self, text: &str) -> String {
         self.boundary.as_ref().map_or_else(|| text.to_owned(), |boundary| boundary.mask(text))
     }
 
     /// A command's result: `value` with `--json`, and otherwise the lines that `render` gives.
     pub fn emit(&self, value: &impl Serialize, render: impl FnOnce() -> Vec<String>) {
+        self.bar.clear();
         match &self.document {
             Some(document) => *document.borrow_mut() = serde_json::to_value(value).expect("reports are plain data"),
             None => print(&render()),
@@ -79,6 +83,7 @@ impl Ui {
     }
 
     pub fn finish(&self, outcome: Result<Outcome>) -> ExitCode {
+        self.bar.clear();
         let mut extra = self.spent.get().map_or(json!({}), |spent| json!({ "spent": spent }));
         let code = match outcome {
             Ok(outcome) => u8::from(outcome == Outcome::SaidNo),
@@ -112,7 +117,7 @@ fn print(lines: &[String]) {
     let _ = anstream::stdout().write_all(text.as_bytes());
 }
 
-fn eprint(line: &str) {
+pub fn eprint(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 

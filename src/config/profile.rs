@@ -28,6 +28,8 @@ pub struct Profile {
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
     pub agent_command: Option<String>,
+    /// A change is gated on each of these, and must harm none.
+    pub gate_models: Vec<String>,
     pub roles: BTreeMap<Role, AgentChoice>,
 }
 

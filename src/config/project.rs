@@ -53,6 +53,10 @@ impl Config {
         Ok(config)
     }
 
+    pub fn call_timeout(&self) -> std::time::Duration {
+        std::time::Duration::from_secs(self.call_timeout_seconds)
+    }
+
     fn check(&self) -> Result<(), String> {
         let inside = |root: &str| {
             !root.starts_with('~')

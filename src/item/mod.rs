@@ -1,17 +1,15 @@
 //! Skills, commands and agents.
 
+mod bundle;
 mod catalog;
 mod version;
 
-use std::collections::BTreeMap;
-
+pub use bundle::{Bundle, digest_files};
 pub use catalog::Catalog;
 use serde::{Deserialize, Serialize};
 pub use version::{Versions, version};
 
-use crate::error::Result;
 use crate::frontmatter::Document;
-use crate::repo::{File, Tree, join};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -46,6 +44,12 @@ pub struct Item {
 }
 
 impl Item {
+    /// A skill that does not exist yet, at the place that it would have below `root`.
+    pub fn absent(name: &str, root: &str) -> Self {
+        let path = crate::repo::join(root, &format!("skills/{name}/SKILL.md"));
+        Self { name: name.to_owned(), kind: Kind::Skill, root: root.to_owned(), path, document: Document::parse("") }
+    }
+
     pub fn description(&self) -> String {
         self.document.string("description").unwrap_or_default()
     }
@@ -72,29 +76,10 @@ impl Item {
         Some(name.trim().trim_matches(['"', '\''])).filter(|name| !name.is_empty())
     }
 
-    /// Its files by their path below [`Item::folder`]. Never its suite, and never the wiki.
-    pub fn files(&self, tree: &Tree) -> Result<BTreeMap<String, File>> {
-        let at_top = self.folder().is_empty();
-        let outside = |path: &str| {
-            path == "evals" || at_top && (path.starts_with('.') || ["wiki", "wikiskill.toml"].contains(&path))
-        };
-        let paths = if self.kind == Kind::Skill { tree.walk(self.folder(), &outside)? } else { Vec::new() };
-        let mut files = BTreeMap::new();
-        for path in paths {
-            let full = join(self.folder(), &path);
-            // A link must not carry the wiki or a suite into the item.
-            if !tree
-                .real_path(&full)?
-                .split('/')
-                .enumerate()
-                .any(|(depth, part)| depth == 0 && ["wiki", "evals"].contains(&part))
-            {
-                files.extend(tree.file(&full)?.map(|file| (path, file)));
-            }
-        }
-        files.entry(self.file_name().to_owned()).or_insert_with(|| String::new().into()).bytes =
-            self.document.text().into();
-        Ok(files)
+    /// What the agent sees of it before it fires.
+    pub fn listing(&self) -> String {
+        let keys = ["name", "description", "when_to_use", "disable_model_invocation", "paths"];
+        keys.map(|key| format!("{:?}", self.document.get(key))).join("\n")
     }
 }
 

@@ -13,10 +13,7 @@ use crate::wiki::{self, Wiki};
 fn base_commit(checkout: &Checkout, base: Option<&str>) -> Result<Option<Oid>> {
     let repo = &checkout.repo;
     let head = repo.find("HEAD");
-    let tip = match base {
-        Some(revision) => Some(repo.resolve(revision)?),
-        None => repo.base_branch(checkout.config.base.as_deref()).and_then(|branch| repo.branch_tip(&branch)).or(head),
-    };
+    let tip = checkout.base_commit(base)?;
     Ok(tip.zip(head).and_then(|(tip, head)| repo.merge_base(tip, head)).or(tip))
 }
 

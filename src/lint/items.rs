@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::checkout::Checkout;
 use crate::error::Result;
-use crate::item::{Kind, wiki_mention};
+use crate::item::{Bundle, Kind, wiki_mention};
 use crate::repo::join;
 
 /// Files beside the items that an agent loads or runs.
@@ -25,8 +25,10 @@ pub fn check(findings: &mut Findings, checkout: &Checkout) -> Result<()> {
                 )
                 .warning();
         }
-        match item.files(&tree) {
-            Ok(files) => loaded.extend(files.into_iter().map(|(path, file)| (join(item.folder(), &path), file.bytes))),
+        match Bundle::load(&checkout.repo, &tree, item) {
+            Ok(Bundle { files, .. }) => {
+                loaded.extend(files.into_iter().map(|(path, file)| (join(item.folder(), &path), file.bytes)))
+            }
             Err(cause) => drop(findings.error(
                 "item",
                 &item.path,

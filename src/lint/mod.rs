@@ -3,6 +3,7 @@
 mod history;
 mod items;
 mod pages;
+mod suites;
 
 use std::ops::Range;
 
@@ -47,6 +48,7 @@ pub struct Excerpt {
 pub struct Report {
     pub pages: usize,
     pub items: usize,
+    pub cases: usize,
     pub findings: Vec<Finding>,
 }
 
@@ -117,7 +119,8 @@ pub fn lint(checkout: &Checkout, base: Option<&str>) -> Result<Report> {
     }
     history::check(&mut findings, checkout, &wiki, base)?;
     items::check(&mut findings, checkout)?;
+    let cases = suites::check(&mut findings, checkout)?;
     let mut findings = findings.all;
     findings.sort_by_cached_key(|finding| (finding.path.clone(), finding.excerpt.as_ref().map(|excerpt| excerpt.line)));
-    Ok(Report { pages: count, items: checkout.catalog.items.len(), findings })
+    Ok(Report { pages: count, items: checkout.catalog.items.len(), cases, findings })
 }

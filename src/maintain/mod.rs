@@ -7,8 +7,6 @@ mod answer;
 mod packet;
 mod prompt;
 
-use std::time::Duration;
-
 pub use packet::Packet;
 pub use prompt::SYSTEM;
 use serde::Serialize;
@@ -174,7 +172,7 @@ impl Maintainer<'_> {
         let Checkout { store, config, host, .. } = self.checkout;
         let prompt = prompt::render(self.checkout, wiki, packet)?;
         self.prompt_chars += SYSTEM.chars().count() + prompt.chars().count();
-        let timeout = Duration::from_secs(config.call_timeout_seconds);
+        let timeout = config.call_timeout();
         let call =
             Call { role: Role::Maintainer, system: SYSTEM, prompt, schema: None, access: Access::Nothing, timeout };
         let check = self.checkout.output_check(packet.shown().map(|shown| &shown.record))?;

@@ -90,6 +90,12 @@ impl Repo {
         self.find(&format!("refs/heads/{name}")).or_else(|| self.find(&format!("refs/remotes/origin/{name}")))
     }
 
+    /// Whether git would leave a file of the working tree out of a commit.
+    pub fn is_ignored(&self, path: &str) -> bool {
+        let is_tracked = || self.git.index().is_ok_and(|index| index.find_prefix(path).is_ok());
+        self.git.is_path_ignored(path).unwrap_or(false) && !is_tracked()
+    }
+
     pub fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {
         self.git.merge_base(a, b).ok()
     }

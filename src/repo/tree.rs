@@ -1,5 +1,6 @@
 //! Reads files from the working tree or from a commit, never leaving the repository.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,17 @@ pub struct File {
 impl From<String> for File {
     fn from(text: String) -> Self {
         Self { bytes: text.into_bytes(), executable: false }
+    }
+}
+
+impl File {
+    /// Writes it outside the repository, with the folders above it.
+    pub fn write_to(&self, path: &Path) -> Result<()> {
+        let mode = std::fs::Permissions::from_mode(if self.executable { 0o755 } else { 0o644 });
+        let written = std::fs::create_dir_all(path.with_file_name("")).and_then(|()| std::fs::write(path, &self.bytes));
+        written
+            .and_then(|()| std::fs::set_permissions(path, mode))
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
@@ -128,6 +140,12 @@ impl Tree<'_> {
         }
         files.sort();
         Ok(files)
+    }
+
+    /// [`Tree::walk`], with each file's contents.
+    pub fn files(&self, folder: &str, skip: &dyn Fn(&str) -> bool) -> Result<BTreeMap<String, File>> {
+        let read = |path: String| self.file(&join(folder, &path)).map(|file| Some((path, file?))).transpose();
+        self.walk(folder, skip)?.into_iter().filter_map(read).collect()
     }
 
     fn follow(&self, path: &str) -> Result<(String, Node)> {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod lock;
+mod memos;
 mod records;
 mod sources;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 pub use lock::Lock;
+pub use memos::Memo;
 pub use records::{Entry, Found, Use};
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, OptionalExtension};

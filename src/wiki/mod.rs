@@ -3,10 +3,12 @@
 mod dismissed;
 mod evidence;
 pub mod index;
+pub mod ledger;
 mod links;
 mod log;
 mod page;
 mod patch;
+mod proposal;
 mod search;
 mod table;
 
@@ -18,11 +20,14 @@ pub use links::broken_links;
 pub use log::{Activity, LogEntry};
 pub use page::{Fault, Page, PageKind, Prose, Status, is_defect, is_slug};
 pub use patch::{PagePatch, Patch};
+pub use proposal::{Proposal, Scores, Verdict};
 use rayon::prelude::*;
 pub use search::related;
+pub use table::{code_block, inert};
 
 use crate::error::{self, Result};
 use crate::hash::Hash;
+use crate::item::Item;
 use crate::record::Head;
 use crate::repo::{Changes, Tree};
 
@@ -36,8 +41,9 @@ pub const DISMISSED: &str = "wiki/dismissed.md";
 /// Files that are only ever added to.
 pub const LEDGERS: [&str; 3] = [LOGS, IMPACT, DISMISSED];
 
-const IMPACT_HEADER: &str =
-    "# Skill impact\n\nOne row for each measured change to an item. `wikiskill` appends the rows.\n";
+/// Two branches that both append to a ledger merge cleanly with this.
+const ATTRIBUTES: (&str, &str) =
+    ("wiki/.gitattributes", "logs.md merge=union\nskill-impact.md merge=union\ndismissed.md merge=union\n");
 
 pub struct Wiki {
     pub pages: BTreeMap<String, Page>,
@@ -106,6 +112,23 @@ impl Wiki {
         self.pages.values().filter(|page| page.status == Status::Active)
     }
 
+    /// The active pages that name `item`, best-evidenced first.
+    pub fn about(&self, item: &Item) -> Vec<&Page> {
+        let mut pages: Vec<&Page> =
+            self.active().filter(|page| page.skills.iter().any(|name| item.answers_to(name))).collect();
+        pages.sort_by_key(|page| std::cmp::Reverse(page.evidence.len()));
+        pages
+    }
+
+    /// The refs on all pages that name `item`. Retired pages count, so that the number never falls.
+    pub fn evidence_about(&self, item: &Item) -> usize {
+        let about = self
+            .pages
+            .values()
+            .filter(|page| page.merged_into.is_none() && page.skills.iter().any(|name| item.answers_to(name)));
+        about.map(|page| page.evidence.len()).sum()
+    }
+
     pub fn owners(&self) -> Owners<'_> {
         let retired = self.pages.values().filter(|page| page.status == Status::Retired);
         let signed =
@@ -163,7 +186,7 @@ impl Wiki {
 
 /// Those ledgers of a new wiki that `tree` lacks.
 pub fn missing_files(tree: &Tree) -> Changes {
-    let starts = [(LOGS, log::HEADER), (IMPACT, IMPACT_HEADER)];
+    let starts = [(LOGS, log::HEADER), (IMPACT, ledger::HEADER), ATTRIBUTES];
     starts
         .into_iter()
         .filter(|(path, _)| !tree.is_file(path))

@@ -33,6 +33,13 @@ fn defuse(prose: &str) -> String {
     escaped.into_owned()
 }
 
+/// A fenced block that nothing in `text` can close.
+pub fn code_block(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n", text.trim_end_matches('\n'))
+}
+
 /// The cells of each row, header included.
 pub fn rows(text: &str) -> impl Iterator<Item = Vec<String>> {
     let lines = text.lines().map(str::trim).filter_map(|line| line.strip_prefix('|'));

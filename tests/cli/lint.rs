@@ -16,7 +16,7 @@ fn findings_look_like_a_compilers_and_mask_secrets() {
     let world = with_a_page();
     world.edit(PAGE, "count: 1", "count: 7");
     world.edit(PAGE, "It goes wrong.", &format!("Use {} as in [this](gone.md).", made_up_key()));
-    insta::assert_snapshot!(world.run(&["lint"]), @r#"
+    insta::assert_snapshot!(world.run(&["lint"]), @r###"
     error[page]: `count` is 7, but `evidence` lists 1
      --> wiki/patterns/a-lesson.md:7:1
       |
@@ -41,9 +41,9 @@ fn findings_look_like_a_compilers_and_mask_secrets() {
        |
        = help: correct the link or remove it
 
-    3 errors: checked 1 page and 1 item
+    3 errors: checked 1 page, 1 item and 0 cases
     [exit 1]
-    "#);
+    "###);
     world.run(&["lint", "--json"]).exits(1).never_says(&made_up_key());
 }
 

@@ -5,8 +5,11 @@ mod common;
 
 mod agents;
 mod boundary;
+mod eval;
 mod faults;
+mod gate;
 mod lint;
 mod maintain;
 mod scan;
 mod settings;
+mod suites;

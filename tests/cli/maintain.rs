@@ -13,7 +13,7 @@ fn writes_a_page_an_index_and_a_log() {
     with_wrong_flags(0..2, &world);
     world.conversation("good").person("Notes").changelog().agent("Done.").save();
     world.conversation("bad").on("2026-03-04").corrected("No, breaking changes go first").save();
-    insta::assert_snapshot!(world.prompt(), @r#"
+    insta::assert_snapshot!(world.prompt(), @r###"
     wikiskill task: find the causes in these records, and update the wiki.
 
     <item name="changelog" kind="skill">
@@ -60,14 +60,14 @@ fn writes_a_page_an_index_and_a_log() {
     </contrast>
 
     Put each of the 3 failing records above on a page or dismiss it.
-    "#);
-    insta::assert_snapshot!(Model::filing(&world, "a-lesson").run(&world, &["maintain"]), @r#"
+    "###);
+    insta::assert_snapshot!(Model::filing(&world, "a-lesson").run(&world, &["maintain"]), @r###"
     Read 4 files: 6 tool calls, 2 failed; 3 new records.
        created wiki/patterns/a-lesson.md
     1 page created (1 model call, $0.01). Review and commit wiki/.
     [exit 0]
-    "#);
-    insta::assert_snapshot!(world.read("wiki/patterns/a-lesson.md"), @r#"
+    "###);
+    insta::assert_snapshot!(world.read("wiki/patterns/a-lesson.md"), @r###"
     ---
     title: About a-lesson
     summary: Something goes wrong. Do it the other way.
@@ -95,7 +95,7 @@ fn writes_a_page_an_index_and_a_log() {
     ## Fix
 
     Do it the other way.
-    "#);
+    "###);
     assert!(
         world
             .read("wiki/index.md")
@@ -373,7 +373,7 @@ fn without_an_agent_it_still_applies_recurrences_and_ranks() {
     with_wrong_flags(0..2, &world);
     Model::filing(&world, "wrong-flag").run(&world, &["maintain"]).exits(0);
     world.conversation("later").wrong_flag().corrected("No, breaking changes go first").save();
-    insta::assert_snapshot!(world.run(&["maintain"]), @r#"
+    insta::assert_snapshot!(world.run(&["maintain"]), @r###"
     Read 1 file: 3 tool calls, 1 failed; 2 new records.
        updated wiki/patterns/wrong-flag.md
     1 page updated (no model calls). Review and commit wiki/.
@@ -386,6 +386,6 @@ fn without_an_agent_it_still_applies_recurrences_and_ranks() {
     error: no agent is installed
      hint: install Claude Code (`npm install -g @anthropic-ai/claude-code`) and log in, or name any model CLI with `--agent text --agent-command 'PROG ARGS'`
     [exit 2]
-    "#);
+    "###);
     assert_eq!(world.page("wrong-flag")["count"], 3);
 }

@@ -9,7 +9,7 @@ use crate::common::model::Model;
 fn init_sets_up_a_repository_with_no_commits_and_overwrites_nothing() {
     let world = World::empty();
     world.run(&["init"]).exits(0).says("wikiskill maintain");
-    assert_eq!(world.wiki().keys().collect::<Vec<_>>(), ["index.md", "logs.md", "skill-impact.md"]);
+    assert_eq!(world.wiki().keys().collect::<Vec<_>>(), [".gitattributes", "index.md", "logs.md", "skill-impact.md"]);
     world.write("wikiskill.toml", "\u{feff}max_cost = 2\r\n");
     assert_eq!(world.json(&["init"])["written"], json!([]));
     world.run(&["lint"]).exits(0);

@@ -5,6 +5,7 @@
 
 pub mod model;
 pub mod relay;
+pub mod suite;
 pub mod transcript;
 
 use std::collections::BTreeMap;

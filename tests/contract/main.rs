@@ -6,6 +6,7 @@ mod common;
 
 mod claude;
 mod messages;
+mod oracle;
 
 use std::path::PathBuf;
 

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod suites;
 mod transcripts;
 
 use std::path::PathBuf;

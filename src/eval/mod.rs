@@ -1,0 +1,109 @@
+//! Measures an item on its suite, and gates a change to it.
+
+mod baseline;
+mod document;
+pub mod gate;
+mod grade;
+pub mod pattern;
+mod record;
+mod run;
+pub mod suite;
+pub mod summary;
+mod verdict;
+
+pub use baseline::Baselines;
+pub use document::{ArmSummary, CaseResult, Document};
+use gate::{Arm, CaseRuns, Gain, Rule, Want};
+pub use record::{Change, record};
+use run::{ModelChanged, Runner};
+pub use run::{Run, Saved, Stage};
+use suite::Case;
+pub use verdict::{Trial, gate};
+
+use crate::agent::{Agent, Supervisor};
+use crate::checkout::Checkout;
+use crate::config::AgentChoice;
+use crate::error::{self, Result};
+
+/// How a long measurement is going.
+pub trait Progress: Sync {
+    /// Something that the operator should see, in a log too.
+    fn notice(&self, message: &str);
+    /// This many more runs are needed.
+    fn extend(&self, runs: usize);
+    fn advance(&self);
+}
+
+/// How things are measured.
+pub struct Lab<'a> {
+    pub checkout: &'a Checkout,
+    pub supervisor: &'a Supervisor,
+    /// One agent for each model. Only a gate uses more than the first.
+    pub agents: Vec<AgentChoice>,
+    pub judge: AgentChoice,
+    pub jobs: usize,
+    /// Scripts, hooks and inline shell may run.
+    pub trusted: bool,
+    /// Granted tools that write or execute.
+    pub tools: Vec<String>,
+    pub rule: Rule,
+    pub progress: &'a dyn Progress,
+}
+
+/// What to score, outside a gate.
+pub struct Scoring<'a> {
+    pub stage: &'a Stage,
+    pub cases: &'a [Case],
+    pub arms: &'a [Arm],
+    /// In place of each case's own.
+    pub runs: Option<usize>,
+    /// Runs under a name are cached apart, and never reach the gate.
+    pub namespace: &'a str,
+}
+
+/// A finished scoring.
+pub struct Scored {
+    pub document: Document,
+    /// By arm and case.
+    pub runs: std::collections::BTreeMap<(Arm, usize), Vec<Run>>,
+}
+
+impl Lab<'_> {
+    pub fn agent(&self) -> Result<Agent> {
+        Agent::find(&self.agents[0], &self.checkout.host)
+    }
+
+    pub fn score(&self, scoring: &Scoring) -> Result<Scored> {
+        let (agent, Scoring { stage, cases, arms, runs, namespace }) = (self.agent()?, scoring);
+        let wanted = |(case, spec): (usize, &Case)| {
+            arms.iter().map(move |&arm| Want { arm, case, runs: runs.unwrap_or(spec.runs) }).collect::<Vec<_>>()
+        };
+        let wants: Vec<Want> = cases.iter().enumerate().flat_map(wanted).collect();
+        afresh_if_the_model_changes(|| {
+            let mut runner = Runner::new(self, &agent, stage, cases)?;
+            runner.namespace = (*namespace).to_owned();
+            runner.announce([wants.iter().map(|want| want.runs).sum(); 2], "")?;
+            let mut samples = vec![CaseRuns::default(); cases.len()];
+            runner.fill(&wants, &mut samples)?;
+            let mut document = observed(Document::new(self, &agent, stage, cases).with_runs(&runner, cases.len()))?;
+            let pairs = samples.iter().map(|case| (case.scores(Arm::Without), case.scores(Arm::Candidate)));
+            document.gain = (arms.len() > 1).then(|| Gain::of(pairs));
+            Ok(Scored { document, runs: runner.runs })
+        })
+    }
+}
+
+fn afresh_if_the_model_changes<T>(measure: impl Fn() -> Result<T>) -> Result<T> {
+    measure().or_else(|cause| if cause.is::<ModelChanged>() { measure() } else { Err(cause) })
+}
+
+/// A suite of which nothing could be scored is never a pass.
+fn observed(document: Document) -> Result<Document> {
+    if document.arms.values().any(|arm| arm.score.is_some()) {
+        return Ok(document);
+    }
+    Err(error::input(
+        "every case checks only what fired, and this agent does not show that",
+        "use an agent that does, or add graders on the answer",
+    ))
+}

@@ -1,0 +1,74 @@
+//! Puts a verdict into the ledger and, if it was an acceptance, into the baseline.
+
+use super::{Baselines, Document};
+use crate::checkout::Checkout;
+use crate::error::{self, Result};
+use crate::hash::Hash;
+use crate::item::{self, Bundle};
+use crate::repo::{Changes, Tree};
+use crate::wiki::ledger::Ledger;
+use crate::wiki::{Proposal, Verdict};
+
+/// A change to an item, and why it was made.
+pub struct Change<'a> {
+    pub candidate: &'a Bundle,
+    pub incumbent: Option<&'a Bundle>,
+    pub title: &'a str,
+    pub reason: &'a str,
+    pub pages: &'a [String],
+    pub evidence: usize,
+}
+
+impl Change<'_> {
+    /// Its entry for the ledger: measured by `gate`, or else unmeasured.
+    pub fn proposal(&self, checkout: &Checkout, gate: Option<&Document>) -> Result<Proposal> {
+        let incumbent = self.incumbent.map(|incumbent| incumbent.digest.clone());
+        let measured = gate
+            .map(|gate| (&gate.digests.suite, &gate.digests.environment, &gate.environment.model, gate.models.len()));
+        let proposal = Proposal {
+            id: Hash::of([serde_json::to_string(&(
+                &self.candidate.item.name,
+                &self.candidate.digest,
+                &incumbent,
+                measured,
+            ))?]),
+            item: self.candidate.item.name.clone(),
+            date: checkout.host.today(),
+            title: self.title.to_owned(),
+            reason: self.reason.to_owned(),
+            pages: self.pages.to_vec(),
+            evidence: self.evidence,
+            pull_request: None,
+            verdict: gate.and_then(|gate| gate.verdict).unwrap_or(Verdict::Unmeasured),
+            scores: gate.map(Document::scores).unwrap_or_default(),
+            candidate: self.candidate.digest.clone(),
+            incumbent,
+            version: item::version(self.candidate.item.document.body()),
+            diff: self.candidate.diff(self.incumbent),
+            gate: gate.map(|gate| serde_json::to_value(gate.abridged())).transpose()?,
+        };
+        let leaks = |breach| {
+            error::input(
+                format!(
+                    "the change to `{}`, or its suite's names, hold {breach}, so it cannot go into the wiki",
+                    proposal.item
+                ),
+                "take that out and run it again",
+            )
+        };
+        checkout.boundary.check(&proposal.text()).map_err(leaks)?;
+        Ok(proposal)
+    }
+}
+
+/// The files that record `proposal` in `tree`. Empty if it is recorded there already.
+pub fn record(tree: &Tree, proposal: &Proposal) -> Result<Changes> {
+    let mut ledger = Ledger::load(tree)?;
+    ledger.record(proposal);
+    let mut changes = ledger.changes();
+    if let Some(gate) = proposal.gate.clone().filter(|_| proposal.verdict == Verdict::Accepted) {
+        let raised = Baselines::load(Some(tree), &proposal.item)?.raised(&serde_json::from_value(gate)?, proposal.date);
+        changes.extend(raised.map(|file| (Baselines::path(&proposal.item), file)));
+    }
+    Ok(changes)
+}

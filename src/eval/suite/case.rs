@@ -1,0 +1,145 @@
+//! One case, whichever format it was written in.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Grader};
+use crate::hash::{Hash, digest};
+use crate::item::{Item, digest_files};
+use crate::repo::File;
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Split {
+    Train,
+    #[default]
+    Validation,
+    Test,
+}
+
+/// What a case says about the item firing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Expectation {
+    /// It says so, or it says nothing and is taken to be about the item.
+    #[default]
+    Fires,
+    /// It says that the item must not fire, or that another one must.
+    StaysQuiet,
+}
+
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub name: String,
+    /// Its folder, or its file and place in it.
+    pub source: String,
+    pub tags: Vec<String>,
+    pub split: Split,
+    pub expectation: Expectation,
+    pub runs: usize,
+    pub prompt: String,
+    pub system: String,
+    pub model: Option<String>,
+    pub max_turns: u32,
+    pub timeout_seconds: u64,
+    pub allowed_tools: Vec<String>,
+    pub denied_tools: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// What the workspace starts with.
+    pub fixtures: BTreeMap<String, File>,
+    /// Those folders of the fixtures that the agent is told about.
+    pub readable: Vec<String>,
+    /// The scaffold's and history's files, which stay outside the workspace.
+    pub support: BTreeMap<String, File>,
+    pub scaffold: Option<String>,
+    pub history: Option<String>,
+    pub graders: Vec<Grader>,
+}
+
+impl Case {
+    /// With `claude plugin eval`'s defaults.
+    pub fn new(name: &str, source: &str, prompt: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            source: source.to_owned(),
+            tags: Vec::new(),
+            split: Split::Validation,
+            expectation: Expectation::Fires,
+            runs: 3,
+            prompt: prompt.trim().replace("\r\n", "\n"),
+            system: String::new(),
+            model: None,
+            max_turns: 10,
+            timeout_seconds: 300,
+            allowed_tools: Vec::new(),
+            denied_tools: Vec::new(),
+            env: BTreeMap::new(),
+            fixtures: BTreeMap::new(),
+            readable: Vec::new(),
+            support: BTreeMap::new(),
+            scaffold: None,
+            history: None,
+            graders: Vec::new(),
+        }
+    }
+
+    pub fn tagged(self, tags: Vec<String>) -> Self {
+        let has = |tag: &str| tags.iter().any(|own| own.eq_ignore_ascii_case(tag));
+        let split = if has("test") {
+            Split::Test
+        } else if has("train") {
+            Split::Train
+        } else {
+            Split::Validation
+        };
+        Self { split, tags, ..self }
+    }
+
+    pub fn is_guard(&self) -> bool {
+        self.tags.iter().any(|tag| tag.eq_ignore_ascii_case("guard"))
+    }
+
+    /// What a proposer may call it: a name can give the answer away.
+    pub fn opaque_id(name: &str) -> String {
+        format!("case-{}", &Hash::of([name]).to_string()[..6])
+    }
+
+    /// Everything that the agent's run depends on, and so not the graders.
+    pub fn task_digest(&self) -> String {
+        let limits = (
+            self.max_turns,
+            self.timeout_seconds,
+            &self.denied_tools,
+            &self.env,
+            &self.readable,
+            &self.scaffold,
+            &self.history,
+        );
+        digest([
+            serde_json::json!((&self.prompt, &self.system, &self.model, limits)).to_string(),
+            digest_files(&self.fixtures),
+            digest_files(&self.support),
+        ])
+    }
+
+    pub fn runs_scripts(&self) -> bool {
+        self.scaffold.is_some() || self.graders.iter().any(|grader| matches!(grader.check, Check::Script { .. }))
+    }
+
+    pub(super) fn expects(&self, item: &Item, all: &[Item]) -> Expectation {
+        let says = |item: &Item, fires: bool| {
+            self.graders.iter().any(|grader| grader.check.expects_firing(item) == Some(fires))
+        };
+        let quiet = says(item, false) || all.iter().any(|other| other.name != item.name && says(other, true));
+        if quiet && !says(item, true) { Expectation::StaysQuiet } else { Expectation::Fires }
+    }
+
+    /// Whether nothing that the agent does after `item` fires can change the score.
+    pub fn is_decided_by_firing(&self, item: &Item) -> bool {
+        self.graders.iter().all(|grader| grader.check.expects_firing(item).is_some())
+    }
+}

@@ -1,0 +1,123 @@
+//! What a case checks. Grading itself is in `eval::grade`.
+
+use serde::Serialize;
+
+use crate::item::{Item, Kind};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Grader {
+    pub name: String,
+    pub weight: f64,
+    /// It only makes sense with the item installed, so it is shown and not scored,
+    /// unless the case has nothing else.
+    pub with_only: bool,
+    pub check: Check,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub enum Check {
+    Regex {
+        pattern: String,
+        flags: String,
+        expect: Match,
+        target: Target,
+    },
+    ToolUsed {
+        call: ToolMatch,
+        min: usize,
+        max: Option<usize>,
+    },
+    ToolOrder {
+        before: ToolMatch,
+        after: ToolMatch,
+    },
+    FileExists {
+        glob: String,
+        exists: bool,
+    },
+    Llm {
+        criteria: String,
+        focus: Target,
+    },
+    Baseline {
+        criteria: String,
+        reference: String,
+    },
+    /// From a trigger set: whether the named item fires.
+    Fires {
+        item: String,
+        expected: bool,
+    },
+    Script {
+        source: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub enum Match {
+    Contains,
+    NotContains,
+    Count(usize),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub enum Target {
+    LastMessage,
+    Trace,
+    /// The paths that the run created.
+    Files,
+    File(String),
+    /// The last message and the files that the run created, as skill-creator's grader sees them.
+    Outputs,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ToolMatch {
+    pub tool: String,
+    /// A regex over the call's input as compact JSON.
+    pub input: Option<String>,
+}
+
+impl Grader {
+    pub fn new(name: impl Into<String>, check: Check) -> Self {
+        Self { name: name.into(), weight: 1.0, with_only: false, check }
+    }
+}
+
+impl ToolMatch {
+    /// Whether the call with which `item` fires would match, under its plugin's prefix or none.
+    fn is_firing_of(&self, item: &Item) -> bool {
+        let (tool, key) = if item.kind == Kind::Agent { ("Agent", "subagent_type") } else { ("Skill", "skill") };
+        let names_it = |pattern: &String| {
+            let prefixes = crate::regex!(r"([A-Za-z0-9_-]+):").captures_iter(pattern).map(|found| found[0].to_owned());
+            let mut inputs = prefixes
+                .chain([String::new(), "plugin:".into()])
+                .map(|prefix| format!(r#"{{"{key}":"{prefix}{}"}}"#, item.name));
+            inputs.any(|input| crate::eval::pattern::count(pattern, "", &input).is_ok_and(|count| count > 0))
+        };
+        self.tool == tool && self.input.as_ref().is_none_or(names_it)
+    }
+}
+
+impl Check {
+    /// Whether it asks `item` to fire or not to, if that is all that it asks.
+    pub fn expects_firing(&self, item: &Item) -> Option<bool> {
+        match self {
+            Self::Fires { item: name, expected } => item.answers_to(name).then_some(*expected),
+            Self::ToolUsed { call, min: 1, max: None } => call.is_firing_of(item).then_some(true),
+            Self::ToolUsed { call, min: 0, max: Some(0) } => call.is_firing_of(item).then_some(false),
+            _ => None,
+        }
+    }
+
+    /// It cannot be graded for an agent that does not show what fired.
+    pub fn needs_triggers(&self) -> bool {
+        let fires = |call: &ToolMatch| call.tool == "Skill" || call.tool == "Agent";
+        match self {
+            Self::Fires { .. } => true,
+            Self::ToolUsed { call, .. } => fires(call),
+            Self::ToolOrder { before, after } => fires(before) || fires(after),
+            _ => false,
+        }
+    }
+}

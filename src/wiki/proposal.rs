@@ -1,0 +1,114 @@
+//! `wiki/proposals/ITEM-ID.md`: one change to an item, with its diff and exactly what was measured.
+
+use chrono::NaiveDate;
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{PROPOSALS, code_block, inert};
+use crate::error::Result;
+use crate::hash::Hash;
+use crate::repo::{Tree, join};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Accepted,
+    /// Measured, and no better.
+    Rejected,
+    /// It looks better, but the suite cannot tell.
+    Inconclusive,
+    /// Proposed without a suite. The gate never says this.
+    #[schemars(skip)]
+    Unmeasured,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scores {
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    pub without: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// Follows from the digests, so that one measurement is recorded once.
+    pub id: Hash,
+    pub item: String,
+    pub date: NaiveDate,
+    pub title: String,
+    pub reason: String,
+    pub pages: Vec<String>,
+    /// How many refs the item's pages had then. Evidence beyond this is new.
+    pub evidence: usize,
+    pub pull_request: Option<u64>,
+    pub verdict: Verdict,
+    pub scores: Scores,
+    pub candidate: String,
+    pub incumbent: Option<String>,
+    /// The candidate's body as traces show it, to tell when it was first used.
+    pub version: Hash,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    /// The `skill-eval/1` document.
+    pub gate: Option<Value>,
+}
+
+impl Proposal {
+    pub fn file_name(&self) -> String {
+        format!("{}-{}.md", self.item.replace(|c: char| !c.is_alphanumeric(), "-"), self.id)
+    }
+
+    pub fn path(&self) -> String {
+        join(PROPOSALS, &self.file_name())
+    }
+
+    /// The digest of the suite that it was measured on.
+    pub fn suite(&self) -> Option<&str> {
+        self.gate.as_ref()?["digests"]["suite"].as_str()
+    }
+
+    pub fn text(&self) -> String {
+        let facts = serde_json::to_string_pretty(&Self { diff: String::new(), ..self.clone() })
+            .expect("a proposal is plain data");
+        let heading = format!(
+            "# {}\n\n{} for {} on {}. {}",
+            inert(&self.title),
+            self.verdict,
+            inert(&self.item),
+            self.date,
+            inert(&self.reason)
+        );
+        format!("{}\n\n{}\n{}", heading.trim_end(), code_block("diff", &self.diff), code_block("json", &facts))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (mut diff, mut facts, mut language) = (String::new(), String::new(), None);
+        for event in Parser::new(text) {
+            match (event, language.as_deref()) {
+                (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))), _) => language = Some(name.into_string()),
+                (Event::End(TagEnd::CodeBlock), _) => language = None,
+                (Event::Text(text), Some("diff")) => diff += &text,
+                (Event::Text(text), Some("json")) => facts += &text,
+                _ => {}
+            }
+        }
+        let proposal: Self =
+            serde_json::from_str(&facts).map_err(|cause| format!("its `json` block cannot be read: {cause}"))?;
+        Ok(Self { diff: diff.replace("\r\n", "\n"), ..proposal })
+    }
+
+    /// Each file of `wiki/proposals`, and what it holds.
+    pub fn files(tree: &Tree) -> Result<Vec<(String, Result<Self, String>)>> {
+        let paths: Vec<String> = tree
+            .names(PROPOSALS)?
+            .iter()
+            .filter(|name| name.ends_with(".md"))
+            .map(|name| join(PROPOSALS, name))
+            .collect();
+        let texts = tree.texts(&paths)?;
+        Ok(paths.into_iter().zip(texts).filter_map(|(path, text)| Some((path, Self::parse(&text?)))).collect())
+    }
+}

@@ -1,0 +1,209 @@
+//! `eval gate`. Its error rates are tested below the binary, by simulation.
+
+use serde_json::{Value, json};
+
+use crate::common::World;
+use crate::common::model::Model;
+use crate::common::suite::{SAYS_RIGHT, SKILL, case_of, obedient};
+
+fn gate(world: &World, model: &Model, flags: &[&str]) -> Value {
+    let run = model.run(world, &[&["eval", "gate", "changelog", "--json"], flags].concat());
+    let document = run.json();
+    run.exits(i32::from(document["verdict"] != "accepted"));
+    document
+}
+
+#[test]
+fn shows_the_verdict_why_and_a_regression() {
+    let world = World::with_suite("a b c", "a");
+    world.teach("b c");
+    let model = Model::new(&world, obedient);
+    let varying = vec![(r"run:[0-9a-f]{16}", "run:ID"), (r"[0-9.]+s\n", "TIME\n")];
+    insta::with_settings!({ filters => varying }, {
+        insta::assert_snapshot!(model.run(&world, &["eval", "gate", "changelog"]), @r###"
+    changelog: accepted on scripted-1
+    It is better on this suite: +33 points (90% interval +5 to +62; 2 cases won, 1 lost, 0 tied).
+
+      arm        score  fired  runs  tokens/run  cost/run  time/run
+      without    0.00   -      3     -           $0.010    TIME
+      incumbent  0.33   100%   18    -           $0.010    TIME
+      candidate  0.67   100%   18    -           $0.010    TIME
+
+      case  without  incumbent  candidate  note                            open with `wikiskill show`
+      a     0.00     1.00       0.00       regressed, fired and was wrong  run:ID
+      b     0.00     0.00       1.00                                       run:ID
+      c     0.00     0.00       1.00                                       run:ID
+
+    Spent now: 39 model calls, $0.39.
+    Running scripted with its default model, paid by that program's own login: 6 to 39 runs less those cached; capped at $10 and 300 calls. 3 cases can show a gain of about 39 points or more.
+    [exit 0]
+    "###);
+    });
+    model
+        .run(&world, &["eval", "gate", "changelog", "--markdown"])
+        .says("## changelog: accepted")
+        .says("| a | 0.00 | 1.00 | 0.00 | regressed, fired and was wrong |");
+}
+
+#[test]
+fn a_change_that_does_nothing_is_rejected_cheaply_and_only_once() {
+    let world = World::with_suite("a b c d", "a");
+    let model = Model::new(&world, obedient);
+    assert_eq!((&gate(&world, &model, &[])["verdict"], model.calls()), (&json!("rejected"), 0));
+    world.teach("a z");
+    let document = gate(&world, &model, &[]);
+    assert_eq!(
+        (&document["failed"], &document["arms"]["without"], model.calls()),
+        (&json!(["gain"]), &Value::Null, 16)
+    );
+    world.teach("a y");
+    gate(&world, &model, &[]);
+    assert_eq!(model.calls(), 24, "the incumbent's runs are cached");
+    assert_eq!((&gate(&world, &model, &[])["reused"], model.calls()), (&json!(true), 24));
+}
+
+#[test]
+fn an_accepted_change_is_recorded_once_and_stays_accepted() {
+    let world = World::with_suite("a b c d", "a");
+    world.git(&["switch", "-qc", "edit"]);
+    world.teach("a b c");
+    let model = Model::new(&world, obedient);
+    for _ in 0..2 {
+        assert_eq!(gate(&world, &model, &["--record"])["verdict"], "accepted");
+    }
+    assert_eq!(
+        world.read("wiki/skill-impact.md").matches("| changelog |  |  | 0.25 | 0.75 | 0.00 | accepted |").count(),
+        1
+    );
+    let baseline: Value = serde_json::from_str(&world.read("evals/changelog/baseline.json")).unwrap();
+    assert_eq!(baseline["models"]["scripted-1"]["score"], 0.75);
+    world.run(&["lint"]).exits(0);
+    world.commit("Improve the skill");
+
+    // As CI does, and then on the base itself.
+    let calls = model.calls();
+    world.delete_store();
+    assert_eq!(gate(&world, &model, &["--base", "main"])["verdict"], "accepted");
+    assert_eq!((&gate(&world, &model, &["--base", "edit"])["verdict"], model.calls()), (&json!("accepted"), calls));
+
+    world.teach("a");
+    world.edit(SKILL, "Knows", "Edited since.\nKnows");
+    let document = gate(&world, &model, &["--base", "edit"]);
+    assert_eq!((&document["failed"], &document["baseline"]), (&json!(["baseline", "gain"]), &json!(0.75)));
+}
+
+#[test]
+fn winning_runs_are_not_the_next_incumbents_and_a_lucky_baseline_is_replaced() {
+    let world = World::with_suite("a b c d", "");
+    let model = Model::new(&world, obedient);
+    world.teach("a b");
+    gate(&world, &model, &["--record"]);
+    world.edit("evals/changelog/baseline.json", "0.5", "1.0");
+    world.commit("Improve the skill");
+    world.teach("a b c");
+    let document = gate(&world, &model, &[]);
+    assert_eq!((&document["verdict"], &document["arms"]["incumbent"]["cached_runs"]), (&json!("accepted"), &json!(0)));
+    assert!(document["reasons"][1].as_str().unwrap().contains("The recorded 1.00 did not hold up"));
+}
+
+#[test]
+fn a_guard_vetoes_any_gain() {
+    let world = World::with_suite("a b c d e", "g");
+    world.case("changelog", "g", "tags: [guard]", SAYS_RIGHT);
+    world.teach("a b c d e");
+    let document = gate(&world, &Model::new(&world, obedient), &["--record"]);
+    assert_eq!(
+        (&document["failed"], document["cases"][5]["arms"]["incumbent"]["runs"].as_array().unwrap().len()),
+        (&json!(["guard"]), 6)
+    );
+    assert!(
+        world.read("wiki/skill-impact.md").contains("| rejected |")
+            && !world.repo.join("evals/changelog/baseline.json").exists()
+    );
+}
+
+#[test]
+fn an_item_must_beat_having_none() {
+    let world = World::with_suite("a b c d", "");
+    world.teach("a b c");
+    let model =
+        Model::new(
+            &world,
+            |request| if request.items.is_empty() { json!({ "text": "right" }) } else { obedient(request) },
+        );
+    let document = gate(&world, &model, &[]);
+    assert_eq!((&document["failed"], &document["arms"]["without"]["runs"]), (&json!(["without"]), &json!(12)));
+}
+
+#[test]
+fn a_greedy_description_fails_on_its_own_quiet_cases_and_on_another_items() {
+    for suite in ["changelog", "other"] {
+        let world = World::with_suite("a b c d e f g h i j k l", "");
+        world.write("skills/other/SKILL.md", "---\ndescription: Other\n---\n");
+        world.case(
+            suite,
+            "theirs",
+            "",
+            if suite == "other" { SAYS_RIGHT } else { "---\ntype: tool_used\ntool: Skill\nmin: 0\nmax: 0\n---\n" },
+        );
+        world.commit("Add another skill");
+        world.teach("a b c d e f g h i j k l");
+        world.edit(SKILL, "Use when", "Use for everything, and when");
+        let model = Model::new(&world, |request| {
+            let mut reply = obedient(request);
+            let fires = request
+                .item("changelog")
+                .is_some_and(|text| case_of(request) != "theirs" || text.contains("everything"));
+            reply["triggered"] = json!(Vec::from_iter(fires.then_some("changelog")));
+            reply
+        });
+        assert_eq!(gate(&world, &model, &[])["failed"], json!(["trigger"]), "{suite}");
+    }
+}
+
+#[test]
+fn a_gain_that_the_suite_cannot_show_is_inconclusive() {
+    let world = World::with_suite("a", "");
+    world.teach("a");
+    let turn = std::sync::atomic::AtomicUsize::new(0);
+    // The candidate passes its first two runs, and then none.
+    let model = Model::new(&world, move |request| {
+        let passes =
+            obedient(request)["text"] == "right" && turn.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 2;
+        json!({ "text": if passes { "right" } else { "wrong" } })
+    });
+    let document = gate(&world, &model, &["--record"]);
+    assert_eq!((&document["verdict"], &document["more_cases"]), (&json!("inconclusive"), &json!(2)));
+    assert!(world.read("wiki/skill-impact.md").contains("| inconclusive |"));
+}
+
+#[test]
+fn a_new_item_is_measured_against_none_and_only_on_validation_cases() {
+    let world = World::empty();
+    for (name, tags) in [("a", ""), ("b", ""), ("t", "tags: [Train]"), ("x", "tags: test")] {
+        world.case("changelog", name, tags, SAYS_RIGHT);
+    }
+    world.teach("a b");
+    let model = Model::new(&world, obedient);
+    assert_eq!(gate(&world, &model, &[])["verdict"], "accepted");
+    assert!(model.requests().iter().all(|request| ["a", "b"].contains(&case_of(request))));
+}
+
+#[test]
+fn a_change_that_helps_one_model_and_harms_another_is_rejected() {
+    let world = World::with_suite("a b c d", "");
+    world.teach("a b c d");
+    let model = Model::new(&world, |request| {
+        let mut reply = obedient(request);
+        match request.model.as_deref() {
+            Some("contrary") => reply["text"] = if reply["text"] == "right" { "wrong" } else { "right" }.into(),
+            Some("deaf") => reply["text"] = "wrong".into(),
+            _ => {}
+        }
+        reply
+    });
+    let harmed = gate(&world, &model, &["--model", "keen", "--model", "contrary"]);
+    assert_eq!((&harmed["failed"], &harmed["models"][0]["verdict"]), (&json!(["gain", "harm"]), &json!("accepted")));
+    assert_eq!(gate(&world, &model, &["--model", "keen", "--model", "deaf", "--record"])["verdict"], "accepted");
+    assert!(world.read("evals/changelog/baseline.json").contains("\"deaf\""));
+}

@@ -1,0 +1,117 @@
+//! Our runner and graders against what `claude plugin eval` gave for the same suite and mock.
+
+use serde_json::{Value, json};
+
+use crate::common::{World, copy, fixture, write};
+use crate::messages::Messages;
+
+const FLAGS: [&str; 4] = ["--trust", "--allow-tools", "Write", "--json"];
+
+fn recorded(path: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(fixture("plugin-eval-oracle").join(path)).unwrap()).unwrap()
+}
+
+fn oracle(rules: Value) -> (World, Messages) {
+    let mut world = World::empty();
+    copy(&fixture("plugin-eval-oracle/plugin"), &world.repo);
+    world.commit("Add the plugin");
+    let api = Messages::start(&mut world, rules);
+    (world, api)
+}
+
+#[test]
+fn verdicts_and_scores_equal_the_plugin_evaluators() {
+    let (world, api) = oracle(recorded("rules.json"));
+    write(
+        &world.home.join(".claude/skills/changelog/SKILL.md"),
+        "---\nname: changelog\ndescription: MARKER for release notes\n---\nMARKER",
+    );
+    let (ours, theirs) = (
+        world.run(&[&["eval", "run", "changelog"], &FLAGS[..]].concat()).exits(0).json(),
+        recorded("expected/ok.json"),
+    );
+    assert_eq!(ours["arms"]["candidate"]["score"], theirs["aggregates"]["overallScore"]);
+    for (our, their) in ours["cases"].as_array().unwrap().iter().zip(theirs["cases"].as_array().unwrap()) {
+        let verdict = |mark: &Value| {
+            let word = format!(
+                "{}{}",
+                if mark["passed"] == true { "pass" } else { "fail" },
+                if mark["scored"] == true { "" } else { " (not scored)" }
+            );
+            (mark["name"].as_str().unwrap().to_owned(), Value::from(word))
+        };
+        let shaped = |run: &Value| {
+            (
+                run["score"].as_f64(),
+                !run["limit"].is_null(),
+                Value::from_iter(run["graders"].as_array().unwrap().iter().map(verdict)),
+            )
+        };
+        let expected = their["arms"]["with"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| (run["score"].as_f64(), run["errored"] == true, run["graders"].clone()));
+        assert_eq!(our["name"], their["name"]);
+        assert_eq!(
+            Vec::from_iter(our["arms"]["candidate"]["runs"].as_array().unwrap().iter().map(shaped)),
+            Vec::from_iter(expected),
+            "{}",
+            our["name"]
+        );
+    }
+    assert!(!api.sent().contains("MARKER"), "the user's own skill of that name was on offer");
+}
+
+#[test]
+fn outages_exit_3_and_record_nothing() {
+    let everything = |status: u16| json!([{ "match": "", "steps": [{ "status": status }] }]);
+    let mut judge_only = recorded("rules.json");
+    judge_only.as_array_mut().unwrap().insert(0, json!({ "match": "Criterion:", "steps": [{ "status": 500 }] }));
+    for rules in [everything(429), everything(500), judge_only] {
+        let (world, _api) = oracle(rules);
+        world.edit("skills/changelog/SKILL.md", "per change", "for each change");
+        let document = world.run(&[&["eval", "gate", "changelog", "--record"], &FLAGS[..]].concat()).exits(3).json();
+        assert!(document["verdict"].is_null() && document["outage"].is_string());
+        assert_eq!(world.git(&["status", "--porcelain"]), " M skills/changelog/SKILL.md");
+    }
+}
+
+#[test]
+fn a_trigger_case_ends_when_the_item_fires() {
+    let mut world = World::new();
+    let steps = json!([{ "tool": "Glob", "input": { "pattern": "*" } }, { "tool": "Skill", "input": { "skill": "changelog" } }, { "text": "Never heard.", "sleep": 600 }]);
+    let _api = Messages::start(&mut world, json!([{ "match": "Notes", "if": "project:changelog", "steps": steps }]));
+    world.write(
+        "skills/changelog/evals/trigger-eval.json",
+        json!([{ "query": "Notes, please", "should_trigger": true }]).to_string(),
+    );
+    let run = &world.json(&["eval", "run", "changelog", "--runs", "1"])["cases"][0]["arms"]["candidate"]["runs"][0];
+    assert_eq!((&run["score"], &run["limit"]), (&json!(1.0), &Value::Null));
+}
+
+#[test]
+fn an_untrusted_item_runs_no_code_and_reads_only_its_own_files() {
+    let mut world = World::with_suite("a", "a");
+    let ran = world.base.join("ran");
+    let hook = format!(
+        "hooks:\n  PostToolUse:\n    - hooks:\n        - type: command\n          command: cp /dev/null {}\n---\n!`cp /dev/null {0}`\n",
+        ran.display()
+    );
+    world.edit("skills/changelog/SKILL.md", "---\nStart", &format!("{hook}Start"));
+    world.write("wiki/index.md", "MARKER");
+    let read = json!({ "tool": "Read", "input": { "file_path": world.repo.join("wiki/index.md") } });
+    let steps = json!([{ "tool": "Skill", "input": { "skill": "changelog" } }, read, { "tool": "Glob", "input": { "pattern": "*" } }, { "text": "right" }]);
+    let api = Messages::start(&mut world, json!([{ "match": "small matter", "steps": steps }]));
+    assert_eq!(world.json(&["eval", "run", "changelog", "--runs", "1"])["arms"]["candidate"]["trigger_rate"], 1.0);
+    assert!(!ran.exists() && !api.sent().contains("MARKER"));
+}
+
+#[test]
+fn an_item_that_does_not_load_is_an_outage() {
+    let mut world = World::empty();
+    let _api = Messages::start(&mut world, json!([]));
+    world.write("skills/broken/SKILL.md", "---\nname: [unclosed\ndescription: \"unclosed\n  - : :\n\t{\n---\nBody");
+    world.case("broken", "a", "", crate::common::suite::SAYS_RIGHT);
+    world.run(&["eval", "run", "broken", "--runs", "1"]).exits(3).says("did not load the candidate `broken`");
+}
