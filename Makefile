@@ -16,13 +16,14 @@ demo:
 	cargo build --locked --quiet --bins --examples
 	@fixtures/sample/demo.sh $(TARGET)/debug $(TARGET)/demo $(AGENT)
 
-# The real agent CLIs against scripted servers on loopback. Needs npm and python3.
+# The real agent CLIs against scripted servers on loopback. Needs npm, python3 and gh.
 contract: $(TOOLS)/installed
 	WIKISKILL_TOOLS=$(TOOLS)/node_modules/.bin cargo test --locked --test contract
 
 $(TOOLS)/installed: Makefile
 	npm install --prefix $(TOOLS) --no-audit --no-fund --ignore-scripts $(CLAUDE)
 	cd $(TOOLS)/node_modules/@anthropic-ai/claude-code && node install.cjs
+	ln -sf "$$(command -v gh)" $(TOOLS)/node_modules/.bin/gh
 	touch $@
 
 # The gate's error rates and costs at 20,000 trials a cell.

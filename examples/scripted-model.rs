@@ -13,6 +13,10 @@ fn main() -> anyhow::Result<()> {
     let prompt = call["prompt"].as_str().unwrap_or_default();
     let mut reply = match call["role"].as_str() {
         Some("maintainer") => json!({ "output": maintain(&script, prompt) }),
+        // The second answer is given only by a proposer that was shown the first one's failure.
+        Some("proposer") => {
+            json!({ "output": script["proposals"][usize::from(prompt.contains("<diff outcome=\"rejected\">"))] })
+        }
         Some("task") => task(&call)?,
         role => anyhow::bail!("the script has no part for {role:?}"),
     };

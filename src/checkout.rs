@@ -1,5 +1,7 @@
 //! A checkout with everything that a command needs to work on it.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::boundary::{Boundary, OutputCheck, Quote, Scrubbed};
@@ -7,9 +9,11 @@ use crate::config::{Config, Host, Profile};
 use crate::error::{self, Result};
 use crate::hash::Hash;
 use crate::item::Catalog;
+use crate::record::Head;
 use crate::repo::{Oid, Repo};
 use crate::store::{Lock, Store};
 use crate::text::words;
+use crate::wiki::Page;
 
 pub struct Checkout {
     pub host: Host,
@@ -66,6 +70,28 @@ impl Checkout {
             Ok(record) => Ok(Some(record)),
             Err(breach) => self.store.refuse(id, breach.kind()).map(|()| None),
         }
+    }
+
+    /// Up to `most` of the newest records behind each page, from different conversations.
+    pub fn examples<'h>(
+        &self,
+        pages: &[&Page],
+        heads: impl Iterator<Item = &'h Head>,
+        most: usize,
+    ) -> Result<BTreeMap<String, Vec<Scrubbed>>> {
+        let slugs: HashMap<Hash, &String> =
+            pages.iter().flat_map(|page| page.signatures.iter().map(|signature| (*signature, &page.slug))).collect();
+        let mut behind: Vec<(&String, &Head)> =
+            heads.filter_map(|head| Some((*slugs.get(&head.id).or(slugs.get(&head.signature))?, head))).collect();
+        behind.sort_by_key(|(_, head)| (Reverse(head.at), head.id));
+        let mut examples: BTreeMap<String, Vec<Scrubbed>> = BTreeMap::new();
+        for (slug, head) in behind {
+            let so_far = examples.entry(slug.clone()).or_default();
+            if so_far.len() < most && so_far.iter().all(|record| record.head.origin != head.origin) {
+                so_far.extend(self.cleared(head.id)?);
+            }
+        }
+        Ok(examples)
     }
 
     /// The check for the answer of a model that was shown `records`.

@@ -78,6 +78,25 @@ impl Document {
         self.header.clone().map(|span| &self.text[span])
     }
 
+    /// Whether an agent's lenient parser would load the frontmatter: it comes first, no key is
+    /// given twice, and each value is YAML or one plain line.
+    pub fn is_well_formed(&self) -> bool {
+        let is_sound = |(index, entry): (usize, &Entry)| {
+            let written = self.text[entry.span.clone()].trim_end();
+            let is_plain_line = !written.contains('\n')
+                && written.split_once(": ").is_some_and(|(_, value)| !value.trim_start().starts_with(['"', '\'']));
+            let is_word = entry.key.chars().all(|c| c.is_alphanumeric() || c == '_');
+            is_word
+                && self.entries[..index].iter().all(|earlier| earlier.key != entry.key)
+                && (is_plain_line || serde_yaml::from_str::<serde_yaml::Mapping>(written).is_ok())
+        };
+        let Some(header) = &self.header else { return !without_bom(&self.text).trim_start().starts_with("---") };
+        let preamble = &self.text[header.start..self.entries.first().map_or(header.end, |first| first.span.start)];
+        without_bom(&self.text).starts_with("---")
+            && preamble.lines().all(|line| line.trim().is_empty() || line.starts_with('#'))
+            && self.entries.iter().enumerate().all(is_sound)
+    }
+
     /// Every key in order, in lower case with `_` between words.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|entry| entry.key.as_str())

@@ -5,9 +5,15 @@
 
 // Compositions and views.
 pub mod lint;
+pub mod tick;
 
 // The steps.
 pub mod maintain;
+pub mod propose;
+pub mod retire;
+
+// To the working tree, a branch or a pull request.
+pub mod deliver;
 
 // From sources to stored records, and from suites to verdicts.
 pub mod eval;
@@ -33,5 +39,6 @@ pub mod edit;
 pub mod error;
 pub mod frontmatter;
 pub mod hash;
+pub mod process;
 pub mod record;
 pub mod text;

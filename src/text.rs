@@ -61,6 +61,13 @@ pub fn headline(text: &str, limit: usize) -> String {
     if line.chars().count() <= limit { line } else { line.chars().take(limit - 1).chain(['…']).collect() }
 }
 
+/// `text` with an invisible word joiner in each mention and issue reference, so that GitHub acts on none.
+pub fn unlinked(text: &str) -> String {
+    crate::regex!(r"(@)([A-Za-z0-9])|(#|(?i-u:gh-)|/issues/|/pull/)([0-9])")
+        .replace_all(text, "$1$3\u{2060}$2$4")
+        .into_owned()
+}
+
 /// The lower-case words of `text`, without punctuation.
 pub fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()

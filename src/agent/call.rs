@@ -76,6 +76,12 @@ pub struct Installed {
     pub kind: Kind,
     /// Its main file, absolute.
     pub path: PathBuf,
+    /// Its file's name and its frontmatter's: agents differ in which they use.
+    #[serde(skip)]
+    pub names: Vec<String>,
+    /// It hides itself from people, and so from the agent's list of what it has loaded.
+    #[serde(skip)]
+    pub is_unlisted: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

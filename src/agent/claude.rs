@@ -10,9 +10,10 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
-use super::{Access, Agent, Backend, Call, Finished, Launch, Outage, Reply, Task};
+use super::{Access, Agent, Backend, Call, Launch, Outage, Reply, Task};
 use crate::config::Host;
 use crate::error::Result;
+use crate::process::Finished;
 
 /// User settings that `--restricted` drops, and that decide who pays and which model answers.
 const LOGIN_SETTINGS: [&str; 7] =

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Access, Agent, Backend, Call, Ended, Finished, Launch, Outage, Reply, ToolCall};
+use super::{Access, Agent, Backend, Call, Launch, Outage, Reply, ToolCall};
 use crate::config::Host;
 use crate::error::Result;
+use crate::process::{Ended, Finished};
 
 pub struct Plugged;
 

@@ -5,7 +5,6 @@ mod answer;
 mod call;
 mod claude;
 mod command;
-mod process;
 mod supervisor;
 mod text;
 
@@ -14,11 +13,11 @@ use std::process::Command;
 
 pub use answer::{Unusable, schema_of};
 pub use call::{Access, Call, Installed, Limit, Outage, Reply, Task, ToolCall};
-pub use process::{Ended, Finished, Job};
 pub use supervisor::{Caps, Spent, Stop, Supervisor};
 
 use crate::config::{AgentChoice, AgentKind, Host};
 use crate::error::{self, Result};
+use crate::process::Finished;
 
 /// A program and a model, found on this machine.
 #[derive(Debug, Clone)]

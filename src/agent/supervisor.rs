@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::{Access, Agent, Call, Ended, Job, Launch, Limit, Outage, Reply};
+use super::{Access, Agent, Call, Launch, Limit, Outage, Reply};
 use crate::config::Host;
 use crate::error::{self, Context, Result};
+use crate::process::{Ended, Job};
 
 /// A task's agent can run commands, and must not be able to push or open pull requests as the operator.
 const FORGE_CREDENTIALS: [&str; 10] = [
@@ -91,6 +92,12 @@ impl Supervisor {
         *self.account()
     }
 
+    /// How much of the nearer cap is gone.
+    pub fn share_spent(&self) -> f64 {
+        let spent = self.spent();
+        f64::max(spent.cost_usd / self.caps.cost_usd, f64::from(spent.calls) / f64::from(self.caps.calls))
+    }
+
     /// Why no further call would be made.
     pub fn exhausted(&self) -> Option<Stop> {
         self.refusal(self.spent())
@@ -121,7 +128,7 @@ impl Supervisor {
 
     /// A child that is not a model call, such as a suite's script.
     pub fn job(&self, command: Command, input: String, timeout: Duration) -> Job<'_> {
-        Job { command, input, timeout, interrupted: &self.interrupted }
+        Job { command, input, timeout, interrupted: Some(&self.interrupted) }
     }
 
     /// Takes the operator's git and forge credentials out of a child's environment.

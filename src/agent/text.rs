@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::{Access, Agent, Backend, Call, Ended, Finished, Launch, Outage, Reply};
+use super::{Access, Agent, Backend, Call, Launch, Outage, Reply};
 use crate::config::Host;
 use crate::error::{self, Result};
 use crate::frontmatter::Document;
+use crate::process::{Ended, Finished};
 
 pub struct Text;
 

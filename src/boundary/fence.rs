@@ -10,7 +10,7 @@ pub fn fence(text: &str) -> String {
     let defuse = |(at, mark): (usize, char)| {
         let rest = &text[at + mark.len_utf8()..];
         match mark {
-            '@' if rest.starts_with(|c: char| !c.is_whitespace()) => '＠',
+            '@' if rest.starts_with(|c: char| !c.is_whitespace() && c != '@') => '＠',
             '$' if rest.starts_with(|c: char| c.is_ascii_lowercase()) => '＄',
             '<' if tag.is_match(rest) => '＜',
             _ => mark,
@@ -42,6 +42,6 @@ mod tests {
 
     #[test]
     fn one_mark_cannot_shield_the_next() {
-        assert_eq!(fence("@</record> @$deploy @@file"), "＠＜/record> ＠＄deploy ＠＠file");
+        assert_eq!(fence("@</record> @$deploy @@file"), "＠＜/record> ＠＄deploy @＠file");
     }
 }

@@ -7,6 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use wikiskill::agent::{Caps, Supervisor};
 use wikiskill::checkout::Checkout;
 use wikiskill::config::{AgentChoice, AgentKind, Role, Source};
+use wikiskill::deliver::Desk;
 use wikiskill::error::Result;
 use wikiskill::eval::Lab;
 use wikiskill::eval::gate::Rule;
@@ -28,6 +29,9 @@ pub struct Flags {
     /// The program for the `command` back end (the default with this flag) or `text`
     #[arg(long, global = true, value_name = "PROG ARGS")]
     agent_command: Option<String>,
+    /// Deliver through a pull request, and leave the checkout alone
+    #[arg(long, global = true)]
+    pr: bool,
     /// Stop once the run has cost this much [default: 10]
     #[arg(long, global = true, value_name = "USD", value_parser = dollars)]
     max_cost: Option<f64>,
@@ -56,6 +60,19 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 impl Context {
     pub fn checkout(&self) -> Result<Checkout> {
         Checkout::open(self.host.clone())
+    }
+
+    pub fn pull_requests(&self, checkout: &Checkout) -> bool {
+        self.flags.pr || checkout.config.pull_requests
+    }
+
+    pub fn desk<'a>(&'a self, checkout: &'a Checkout) -> Result<Desk<'a>> {
+        Desk::open(checkout, self.pull_requests(checkout), &self.ui.bar)
+    }
+
+    /// For a command that only looks, and must not need the network.
+    pub fn offline_desk<'a>(&'a self, checkout: &'a Checkout) -> Desk<'a> {
+        Desk::local(checkout, &self.ui.bar)
     }
 
     /// The flags' choice of agent for a role, over the profile's.

@@ -2,9 +2,9 @@ use serde_json::json;
 use wikiskill::agent::Spent;
 use wikiskill::checkout::Checkout;
 use wikiskill::config::Role;
+use wikiskill::deliver::WikiDelivery;
 use wikiskill::error::Result;
 use wikiskill::maintain::{self, Halt, Options, Report};
-use wikiskill::wiki::Activity;
 
 use super::ui::{GOOD, cost, paint, plain};
 use super::{Context, Outcome, scan};
@@ -38,14 +38,11 @@ impl Args {
             if self.retry_parked {
                 checkout.store.clear_strikes()?;
             }
-            let progress = |message: &str| context.ui.progress(message);
-            let options = Options {
-                sources: &context.flags.sources,
-                agent: context.agent(&checkout, Role::Maintainer),
-                drain: self.drain,
-                progress: &progress,
-            };
-            let report = maintain::maintain(&checkout, supervisor, &options)?;
+            let report = maintain::maintain(
+                &context.desk(&checkout)?,
+                supervisor,
+                &options(context, &checkout, f64::from(self.drain)),
+            )?;
             scan::warn(&context.ui, &report.survey);
             context.ui.emit(&report, || render(&report, supervisor.spent()));
             report.error.map_or(Ok(Outcome::Done), Err)
@@ -55,7 +52,7 @@ impl Args {
 
 fn rehearse(context: &Context, checkout: &Checkout) -> Result<Outcome> {
     let _lock = checkout.lock()?;
-    let (survey, prompt) = maintain::rehearse(checkout, &context.flags.sources)?;
+    let (survey, prompt) = maintain::rehearse(&context.desk(checkout)?, &context.flags.sources)?;
     scan::warn(&context.ui, &survey);
     let mut document = json!(survey);
     (document["system"], document["prompt"]) = (json!(prompt.as_ref().map(|_| maintain::SYSTEM)), json!(prompt));
@@ -66,23 +63,28 @@ fn rehearse(context: &Context, checkout: &Checkout) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-pub fn pages(activity: &Activity) -> Vec<String> {
-    activity
-        .lists()
-        .flat_map(|(verb, slugs)| {
-            slugs
-                .iter()
-                .map(move |slug| format!("  {} wiki/patterns/{}.md", paint(GOOD, format!("{verb:>8}")), plain(slug)))
-        })
-        .collect()
+pub fn options<'a>(context: &'a Context, checkout: &Checkout, share: f64) -> Options<'a> {
+    Options {
+        sources: &context.flags.sources,
+        agent: context.agent(checkout, Role::Maintainer),
+        share,
+        progress: &context.ui.bar,
+    }
+}
+
+/// The pages that changed, and where they went.
+pub fn delivered(WikiDelivery { pages, pull_request }: &WikiDelivery, aside: &str) -> Vec<String> {
+    let line =
+        |verb: &str, slug: &String| format!("  {} wiki/patterns/{}.md", paint(GOOD, format!("{verb:>8}")), plain(slug));
+    let next = pull_request.as_ref().map_or("Review and commit wiki/.".into(), |url| format!("Review {}", plain(url)));
+    let summary = (!pages.is_empty()).then(|| format!("{}{aside}. {next}", pages.summary()));
+    pages.lists().flat_map(|(verb, slugs)| slugs.iter().map(move |slug| line(verb, slug))).chain(summary).collect()
 }
 
 fn render(report: &Report, spent: Spent) -> Vec<String> {
     let mut lines = vec![scan::reading(&report.survey)];
-    lines.extend(pages(&report.pages));
-    if !report.pages.is_empty() {
-        lines.push(format!("{} ({}). Review and commit wiki/.", report.pages.summary(), cost(spent)));
-    } else if report.halted == Halt::NothingEligible {
+    lines.extend(delivered(&report.delivery, &format!(" ({})", cost(spent))));
+    if report.delivery.pages.is_empty() && report.halted == Halt::NothingEligible {
         lines.push("Nothing to consolidate: the wiki is unchanged.".into());
     }
     if report.halted == Halt::Failed {

@@ -8,8 +8,11 @@ mod lint;
 mod maintain;
 mod note;
 mod progress;
+mod propose;
+mod retire;
 mod scan;
 mod show;
+mod tick;
 mod ui;
 
 use std::path::PathBuf;
@@ -53,6 +56,9 @@ enum Command {
     Index(index::Args),
     Lint(lint::Args),
     Eval(eval::Args),
+    Propose(propose::Args),
+    Retire(retire::Args),
+    Tick(tick::Args),
     Show(show::Args),
 }
 
@@ -97,6 +103,9 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Index(args) => args.run(context),
         Command::Lint(args) => args.run(context),
         Command::Eval(args) => args.run(context),
+        Command::Propose(args) => args.run(context),
+        Command::Retire(args) => args.run(context),
+        Command::Tick(args) => args.run(context),
         Command::Show(args) => args.run(context),
     }
 }

@@ -1,32 +1,60 @@
 //! A progress bar on stderr, hidden unless that is a terminal.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use indicatif::{ProgressBar, ProgressStyle};
 use wikiskill::eval::Progress;
 
-pub struct Bar(ProgressBar);
+use super::ui::{DIM, WARN, eprint, paint};
+
+pub struct Bar {
+    bar: ProgressBar,
+    terse: AtomicBool,
+}
 
 impl Bar {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs, {elapsed}").expect("a valid template");
-        Self(ProgressBar::new(0).with_style(style))
+        Self { bar: ProgressBar::new(0).with_style(style), terse: AtomicBool::new(false) }
+    }
+
+    /// Leaves estimates out of anything but a terminal.
+    pub fn keep_logs_short(&self) {
+        self.terse.store(true, Ordering::Relaxed);
     }
 
     /// Takes the bar off the screen, before a result is printed.
     pub fn clear(&self) {
-        self.0.finish_and_clear();
+        self.bar.finish_and_clear();
+    }
+
+    fn say(&self, line: &str) {
+        if self.bar.length() > Some(0) { self.bar.suspend(|| eprint(line)) } else { eprint(line) }
     }
 }
 
 impl Progress for Bar {
     fn notice(&self, message: &str) {
-        self.0.suspend(|| super::ui::eprint(&super::ui::paint(super::ui::DIM, message)));
+        if !self.bar.is_hidden() || !self.terse.load(Ordering::Relaxed) {
+            self.say(&paint(DIM, message));
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        self.say(&format!("{} {}", paint(WARN, "warning:"), super::ui::plain(message)));
+    }
+
+    fn working(&self, message: &str) {
+        if !self.bar.is_hidden() {
+            self.notice(message);
+        }
     }
 
     fn extend(&self, runs: usize) {
-        self.0.inc_length(runs as u64);
+        self.bar.inc_length(runs as u64);
     }
 
     fn advance(&self) {
-        self.0.inc(1);
+        self.bar.inc(1);
     }
 }

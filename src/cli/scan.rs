@@ -17,7 +17,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         let checkout = context.checkout()?;
         let _lock = checkout.lock()?;
-        let survey = maintain::survey(&checkout, &context.flags.sources)?;
+        let survey = maintain::survey(&context.offline_desk(&checkout), &context.flags.sources)?;
         warn(&context.ui, &survey);
         context.ui.emit(&survey, || {
             let next = (survey.records.eligible > 0).then(|| format!("Next: {}", paint(BOLD, "wikiskill maintain")));

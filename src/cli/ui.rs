@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, LazyCell, RefCell};
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
@@ -12,6 +12,7 @@ use wikiskill::agent::Spent;
 use wikiskill::boundary::Boundary;
 use wikiskill::config::{Host, Profile};
 use wikiskill::error::{Error, Kind, Result};
+use wikiskill::eval::Progress;
 use wikiskill::text::{count, printable};
 
 use super::Outcome;
@@ -67,15 +68,8 @@ impl Ui {
         }
     }
 
-    /// Shown to a person who is waiting, and kept out of logs.
-    pub fn progress(&self, message: &str) {
-        if std::io::stderr().is_terminal() {
-            eprint(&paint(DIM, message));
-        }
-    }
-
     pub fn warn(&self, message: &str) {
-        eprint(&format!("{} {}", paint(WARN, "warning:"), self.masked(message)));
+        self.bar.warn(&self.masked(message));
     }
 
     pub fn spent(&self, spent: Spent) {

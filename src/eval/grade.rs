@@ -11,9 +11,10 @@ use serde_json::json;
 use super::pattern;
 use super::run::{Runner, Saved};
 use super::suite::{Case, Check, Grader, Match, Target, ToolMatch};
-use crate::agent::{Ended, Stop, Supervisor};
+use crate::agent::{Stop, Supervisor};
 use crate::error::{self, Result};
 use crate::item::bare_name;
+use crate::process::Ended;
 use crate::repo::File;
 
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);

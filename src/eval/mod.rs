@@ -24,11 +24,16 @@ use crate::agent::{Agent, Supervisor};
 use crate::checkout::Checkout;
 use crate::config::AgentChoice;
 use crate::error::{self, Result};
+use crate::store::Memo;
+use crate::wiki::Proposal;
 
 /// How a long measurement is going.
 pub trait Progress: Sync {
     /// Something that the operator should see, in a log too.
     fn notice(&self, message: &str);
+    fn warn(&self, message: &str);
+    /// What is going on, for a person who is waiting.
+    fn working(&self, message: &str);
     /// This many more runs are needed.
     fn extend(&self, runs: usize);
     fn advance(&self);
@@ -73,6 +78,17 @@ impl Lab<'_> {
         Agent::find(&self.agents[0], &self.checkout.host)
     }
 
+    /// Fails for what would stop these cases from being run at all.
+    pub fn admit(&self, cases: &[Case]) -> Result<()> {
+        match cases.iter().find(|case| case.runs_scripts() && !self.trusted) {
+            Some(case) => Err(error::input(
+                format!("{} runs a script, and this repository is not trusted", case.source),
+                "read the script, then pass --trust or list the repository under `trust` in your profile",
+            )),
+            None => self.agent().map(drop),
+        }
+    }
+
     pub fn score(&self, scoring: &Scoring) -> Result<Scored> {
         let (agent, Scoring { stage, cases, arms, runs, namespace }) = (self.agent()?, scoring);
         let wanted = |(case, spec): (usize, &Case)| {
@@ -88,9 +104,26 @@ impl Lab<'_> {
             let mut document = observed(Document::new(self, &agent, stage, cases).with_runs(&runner, cases.len()))?;
             let pairs = samples.iter().map(|case| (case.scores(Arm::Without), case.scores(Arm::Candidate)));
             document.gain = (arms.len() > 1).then(|| Gain::of(pairs));
+            if namespace.is_empty() {
+                runner.remember(Memo::Score, &document.digests.candidate, &document.abridged())?;
+            }
             Ok(Scored { document, runs: runner.runs })
         })
     }
+}
+
+/// The latest result for a version of an item, and the arm that it was in. It costs no run.
+pub fn last_measured(checkout: &Checkout, proposals: &[&Proposal], digest: &str) -> Result<Option<(Document, Arm)>> {
+    let recorded = proposals.iter().rev().filter_map(|proposal| proposal.document());
+    let with_arm = |document: Document| {
+        let arm = if document.digests.candidate == digest {
+            Arm::Candidate
+        } else {
+            (document.digests.incumbent.as_deref() == Some(digest)).then_some(Arm::Incumbent)?
+        };
+        Some((document, arm))
+    };
+    Ok(checkout.store.memo(Memo::Score, digest)?.into_iter().chain(recorded).find_map(with_arm))
 }
 
 fn afresh_if_the_model_changes<T>(measure: impl Fn() -> Result<T>) -> Result<T> {

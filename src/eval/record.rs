@@ -61,13 +61,20 @@ impl Change<'_> {
     }
 }
 
+impl Proposal {
+    /// What the gate measured, if it did.
+    pub fn document(&self) -> Option<Document> {
+        serde::Deserialize::deserialize(self.gate.as_ref()?).ok()
+    }
+}
+
 /// The files that record `proposal` in `tree`. Empty if it is recorded there already.
 pub fn record(tree: &Tree, proposal: &Proposal) -> Result<Changes> {
     let mut ledger = Ledger::load(tree)?;
     ledger.record(proposal);
     let mut changes = ledger.changes();
-    if let Some(gate) = proposal.gate.clone().filter(|_| proposal.verdict == Verdict::Accepted) {
-        let raised = Baselines::load(Some(tree), &proposal.item)?.raised(&serde_json::from_value(gate)?, proposal.date);
+    if let Some(gate) = proposal.document().filter(|_| proposal.verdict == Verdict::Accepted) {
+        let raised = Baselines::load(Some(tree), &proposal.item)?.raised(&gate, proposal.date);
         changes.extend(raised.map(|file| (Baselines::path(&proposal.item), file)));
     }
     Ok(changes)

@@ -91,8 +91,7 @@ impl Trial {
 
 /// Gates on each of the lab's models. `recorded` holds verdicts that other clones reached.
 pub fn gate(lab: &Lab, trial: &Trial, recorded: &[Proposal]) -> Result<Document> {
-    let recorded =
-        recorded.iter().filter_map(|proposal| serde_json::from_value::<Document>(proposal.gate.clone()?).ok());
+    let recorded = recorded.iter().filter_map(Proposal::document);
     let recorded: Vec<Document> = recorded
         .flat_map(|document| if document.models.is_empty() { vec![document] } else { document.models })
         .collect();
@@ -164,6 +163,10 @@ fn gate_one(lab: &Lab, agent: &Agent, trial: &Trial, recorded: &[Document]) -> R
         if document.verdict == Some(Verdict::Accepted) {
             store.remember(Memo::Won, &digests.candidate, now, &true)?;
         }
+        digests
+            .incumbent
+            .iter()
+            .try_for_each(|incumbent| store.remember(Memo::Score, incumbent, now, &document.abridged()))?;
         store.remember(Memo::Verdict, &key, now, &document)
     })?;
     Ok(document)

@@ -6,7 +6,7 @@ use similar::TextDiff;
 
 use super::{Item, Kind};
 use crate::error::Result;
-use crate::frontmatter::Document;
+use crate::frontmatter::{Document, with_line_ends_of};
 use crate::hash::digest;
 use crate::repo::{File, Repo, Tree, join};
 
@@ -67,6 +67,34 @@ impl Bundle {
         let mut files = self.files.clone();
         files.entry(self.item.file_name().to_owned()).and_modify(|file| file.bytes = text.into());
         Self::new(Item { document: Document::parse(text), ..self.item.clone() }, files)
+    }
+
+    /// The bundle that a [`Bundle::diff`] of its main file leads to. The caller checks the digest.
+    pub fn patched(&self, diff: &str) -> Self {
+        let old = self.item.document.text();
+        let (mut rest, mut text, mut line_number) = (old.split_inclusive('\n'), String::new(), 1);
+        for line in diff.split_inclusive('\n').skip(2) {
+            let start = crate::regex!(r"^@@ -([0-9]+)").captures(line).and_then(|hunk| hunk[1].parse::<usize>().ok());
+            let (kept, dropped) = match (start, line.as_bytes()[0]) {
+                (Some(start), _) => (start.saturating_sub(line_number), 0),
+                (_, b'-') => (0, 1),
+                (_, b'+') => {
+                    text += &with_line_ends_of(old, &line[1..]);
+                    continue;
+                }
+                // "\ No newline at end of file" after an added line.
+                (_, b'\\') if diff.ends_with(line) => {
+                    text.truncate(text.trim_end_matches(['\r', '\n']).len());
+                    continue;
+                }
+                (_, b'\\') => continue,
+                _ => (1, 0),
+            };
+            text.extend(rest.by_ref().take(kept));
+            rest.by_ref().take(dropped).for_each(drop);
+            line_number += kept + dropped;
+        }
+        self.with_text(&(text + &rest.collect::<String>()))
     }
 
     /// A unified diff from `before`, or from nothing.

@@ -91,6 +91,16 @@ impl Catalog {
         self.find(&used.name).filter(|_| !used.namesake)
     }
 
+    /// A skill that does not exist yet, beside the repository's other items.
+    pub fn absent(&self, name: &str) -> Item {
+        let root = self
+            .items
+            .iter()
+            .map(|item| &item.root)
+            .max_by_key(|root| self.items.iter().filter(|item| item.root == **root).count());
+        Item::absent(name, root.map_or("", String::as_str))
+    }
+
     /// The item that the operator named, by name or by path.
     pub fn require(&self, name: &str) -> Result<&Item> {
         let path = name.trim_start_matches("./").trim_end_matches('/');

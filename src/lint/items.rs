@@ -14,7 +14,16 @@ pub fn check(findings: &mut Findings, checkout: &Checkout) -> Result<()> {
     let tree = checkout.repo.working_tree();
     let mut loaded = Vec::new();
     for item in &checkout.catalog.items {
-        if item.kind != Kind::Command && item.description().is_empty() {
+        if !item.document.is_well_formed() {
+            findings
+                .error(
+                    "item",
+                    &item.path,
+                    "an agent may drop this item, because its frontmatter is not valid YAML",
+                    "check its quotes, indentation and `---` lines",
+                )
+                .warning();
+        } else if item.kind != Kind::Command && item.description().is_empty() {
             let help = "add frontmatter with a `description` that says when to use it";
             findings
                 .error(

@@ -14,21 +14,22 @@ use serde::Serialize;
 use crate::agent::{Access, Agent, Call, Stop, Supervisor};
 use crate::checkout::Checkout;
 use crate::config::{AgentChoice, Role, Source};
+use crate::deliver::{Desk, WikiDelivery};
 use crate::error::Result;
-use crate::record::{Head, Signal};
-use crate::repo::Tree;
+use crate::eval::Progress;
+use crate::record::Head;
 use crate::scan::{self, Backlog, Counts, Ranked, Scan};
 use crate::text::count;
-use crate::wiki::{Activity, LogEntry, Patch, Wiki};
+use crate::wiki::{LogEntry, Wiki};
 
 pub const RANKING_LENGTH: usize = 10;
 
 pub struct Options<'a> {
     pub sources: &'a [Source],
     pub agent: AgentChoice,
-    pub drain: bool,
-    /// Told of each call before it is made.
-    pub progress: &'a dyn Fn(&str),
+    /// The share of the cap that may go on further calls after the first: 0 for one call, 1 to drain.
+    pub share: f64,
+    pub progress: &'a dyn Progress,
 }
 
 /// Why no further call was made.
@@ -55,7 +56,8 @@ pub struct Survey {
 pub struct Report {
     #[serde(flatten)]
     pub survey: Survey,
-    pub pages: Activity,
+    #[serde(flatten)]
+    pub delivery: WikiDelivery,
     /// Records that this run's calls put on a page or dismissed.
     pub explained: usize,
     pub prompt_chars: usize,
@@ -71,57 +73,42 @@ impl Survey {
     }
 }
 
-/// The wiki of `tree` with every stored answer and recurrence that it lacks.
-pub fn settled(checkout: &Checkout, tree: &Tree, heads: &[Head]) -> Result<Wiki> {
-    let mut wiki = Wiki::load(tree)?;
-    wiki.apply(&checkout.store.answers::<Patch>()?);
-    let admitted =
-        |head: &&Head| head.signal != Signal::Passing && (head.foreign.is_none() || checkout.profile.is_some());
-    let cited = wiki.add_recurrences(heads.iter().filter(admitted));
-    if !cited.is_empty() {
-        checkout.store.mark_cited(cited)?;
-    }
-    Ok(wiki)
-}
-
 /// Scans, and ranks what the wiki does not explain yet.
-pub fn survey(checkout: &Checkout, sources: &[Source]) -> Result<Survey> {
-    let scan = scan::scan(checkout, sources)?;
-    let heads = checkout.store.heads()?;
-    let wiki = settled(checkout, &checkout.repo.working_tree(), &heads)?;
-    Survey::new(checkout, scan, &Backlog::new(checkout, &wiki, &heads)?)
+pub fn survey(desk: &Desk, sources: &[Source]) -> Result<Survey> {
+    Ok(look_ahead(desk, sources, false)?.0)
 }
 
 /// The prompt that the next call would get, if any. It takes the real path and keeps nothing.
-pub fn rehearse(checkout: &Checkout, sources: &[Source]) -> Result<(Survey, Option<String>)> {
-    checkout.store.rehearse(|| {
-        let scan = scan::scan(checkout, sources)?;
-        let heads = checkout.store.heads()?;
-        let wiki = settled(checkout, &checkout.repo.working_tree(), &heads)?;
-        let backlog = Backlog::new(checkout, &wiki, &heads)?;
-        let prompt =
-            Packet::fill(checkout, &backlog)?.map(|packet| prompt::render(checkout, &wiki, &packet)).transpose()?;
-        Ok((Survey::new(checkout, scan, &backlog)?, prompt))
-    })
+pub fn rehearse(desk: &Desk, sources: &[Source]) -> Result<(Survey, Option<String>)> {
+    desk.checkout.store.rehearse(|| look_ahead(desk, sources, true))
 }
 
-pub fn maintain(checkout: &Checkout, supervisor: &Supervisor, options: &Options) -> Result<Report> {
+fn look_ahead(desk: &Desk, sources: &[Source], with_prompt: bool) -> Result<(Survey, Option<String>)> {
+    let checkout = desk.checkout;
+    let scan = scan::scan(checkout, sources)?;
+    let heads = checkout.store.heads()?;
+    let wiki = desk.wiki(&heads)?;
+    let backlog = Backlog::new(checkout, &wiki, &heads)?;
+    let packet = if with_prompt { Packet::fill(checkout, &backlog)? } else { None };
+    let prompt = packet.map(|packet| prompt::render(checkout, &wiki, &packet)).transpose()?;
+    Ok((Survey::new(checkout, scan, &backlog)?, prompt))
+}
+
+pub fn maintain(desk: &Desk, supervisor: &Supervisor, options: &Options) -> Result<Report> {
+    let checkout = desk.checkout;
     let scan = scan::scan(checkout, options.sources)?;
     let heads = checkout.store.heads()?;
-    let tree = checkout.repo.working_tree();
     let mut maintainer = Maintainer { checkout, supervisor, options, explained: 0, prompt_chars: 0 };
-    let mut wiki = settled(checkout, &tree, &heads)?;
+    let mut wiki = desk.wiki(&heads)?;
     let mut backlog = Backlog::new(checkout, &wiki, &heads)?;
     let halted = maintainer.consolidate(&mut wiki, &mut backlog, &heads);
-    if maintainer.prompt_chars > 0 {
-        // A person may have edited a page while the model was thinking.
-        wiki = settled(checkout, &tree, &heads)?;
-    }
     let entry = LogEntry { date: checkout.host.today(), command: "maintain", read: Some(describe(&scan)) };
-    checkout.repo.write(&wiki.changes(&tree, &entry)?)?;
+    // After a call it is read again, because a person may have edited a page meanwhile.
+    let mut unspoiled = Some(wiki).filter(|_| maintainer.prompt_chars == 0);
+    let delivery = desk.deliver_wiki(&entry, || unspoiled.take().map_or_else(|| desk.wiki(&heads), Ok))?;
     Ok(Report {
         survey: Survey::new(checkout, scan, &backlog)?,
-        pages: wiki.activity(),
+        delivery,
         explained: maintainer.explained,
         prompt_chars: maintainer.prompt_chars,
         halted: halted.as_ref().map_or(Halt::Failed, Clone::clone),
@@ -155,13 +142,18 @@ impl Maintainer<'_> {
     fn consolidate<'h>(&mut self, wiki: &mut Wiki, backlog: &mut Backlog<'h>, heads: &'h [Head]) -> Result<Halt> {
         while let Some(packet) = Packet::fill(self.checkout, backlog)? {
             match self.supervisor.exhausted() {
-                _ if self.prompt_chars > 0 && !self.options.drain => return Ok(Halt::OneCall),
+                _ if self.prompt_chars > 0 && self.options.share == 0.0 => return Ok(Halt::OneCall),
+                None if self.supervisor.share_spent() >= self.options.share && self.prompt_chars > 0 => {
+                    return Ok(Halt::Cap);
+                }
                 Some(Stop::Cap(_)) => return Ok(Halt::Cap),
                 Some(stop) => return Err(stop.into()),
                 None => {}
             }
             let agent = Agent::find(&self.options.agent, &self.checkout.host)?;
-            (self.options.progress)(&format!("Asking {agent} about {}", count(packet.records_covered(), "record")));
+            self.options
+                .progress
+                .working(&format!("Asking {agent} about {}", count(packet.records_covered(), "record")));
             self.explain(&agent, wiki, &packet)?;
             *backlog = Backlog::new(self.checkout, wiki, heads)?;
         }

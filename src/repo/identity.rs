@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// A remote's address without scheme, user, port or `.git`, so that all its spellings are equal.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub enum Remote {
     Hosted { host: String, path: String },
     Local(PathBuf),
@@ -17,7 +17,7 @@ impl Remote {
         match pattern.captures(url).filter(|_| !url.starts_with("file:")) {
             Some(parts) => {
                 let host = parts.get(1).or(parts.get(2)).map_or("", |host| host.as_str());
-                Self::Hosted { host: host.to_lowercase(), path: parts[3].to_lowercase() }
+                Self::Hosted { host: host.to_lowercase(), path: parts[3].to_owned() }
             }
             None => Self::local(&beside.join(url.strip_prefix("file://").unwrap_or(url))),
         }
@@ -26,6 +26,15 @@ impl Remote {
     fn local(path: &Path) -> Self {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         Self::Local(if path.ends_with(".git") { path.with_file_name("") } else { path })
+    }
+}
+
+impl PartialEq for Remote {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Local(a), Self::Local(b)) => a == b,
+            _ => self.to_string().eq_ignore_ascii_case(&other.to_string()),
+        }
     }
 }
 
@@ -102,7 +111,7 @@ mod tests {
             "https://user:pw@github.com/team/skills/",
             "ssh://git@github.com:22/team/skills.git",
         ] {
-            assert_eq!(Remote::parse(url, Path::new("/")).to_string(), "github.com/team/skills");
+            assert_eq!(Remote::parse(url, Path::new("/")), Remote::parse("github.com:team/skills", Path::new("/")));
         }
         assert_eq!(Remote::parse("file:///srv/skills.git", Path::new("/")), Remote::Local("/srv/skills.git".into()));
     }

@@ -1,11 +1,17 @@
 //! The git checkout that we work on.
 
+mod commit;
+mod forge;
+mod git;
 mod identity;
 mod tree;
 mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use commit::{Sides, merge_text};
+pub use forge::{Forge, Pull, PullState};
+pub use git::{Git, Push};
 pub use git2::Oid;
 pub use identity::{Identity, Remote};
 pub use tree::{File, Tree, join};
@@ -52,8 +58,9 @@ impl Repo {
         Tree::Working(&self.root)
     }
 
+    /// The files of a commit or a tree.
     pub fn tree(&self, commit: Oid) -> Result<Tree<'_>> {
-        Ok(Tree::Commit(&self.git, self.git.find_commit(commit)?.tree()?))
+        Ok(Tree::Commit(&self.git, self.git.find_object(commit, None)?.peel_to_tree()?))
     }
 
     /// The commit that a revision names, if there is one.
@@ -94,6 +101,23 @@ impl Repo {
     pub fn is_ignored(&self, path: &str) -> bool {
         let is_tracked = || self.git.index().is_ok_and(|index| index.find_prefix(path).is_ok());
         self.git.is_path_ignored(path).unwrap_or(false) && !is_tracked()
+    }
+
+    /// Whether `commit` is `ancestor` or comes after it.
+    pub fn contains(&self, commit: Oid, ancestor: Oid) -> bool {
+        self.merge_base(commit, ancestor) == Some(ancestor)
+    }
+
+    pub fn time_of(&self, commit: Oid) -> Result<chrono::DateTime<chrono::Utc>> {
+        Ok(chrono::DateTime::from_timestamp(self.git.find_commit(commit)?.time().seconds(), 0).unwrap_or_default())
+    }
+
+    /// The branches whose names start with `prefix`, as this clone has them.
+    pub fn branches(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        let named = |found: git2::Reference| {
+            Some((found.name().ok()?.strip_prefix("refs/heads/")?.to_owned(), found.target()?))
+        };
+        Ok(self.git.references_glob(&format!("refs/heads/{prefix}*"))?.flatten().filter_map(named).collect())
     }
 
     pub fn merge_base(&self, a: Oid, b: Oid) -> Option<Oid> {

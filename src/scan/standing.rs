@@ -127,7 +127,9 @@ impl<'a> Territory<'a> {
                 .to_string_lossy()
                 .into_owned();
             let origin = recorded.as_ref().or(around.as_ref().and_then(|repo| repo.origin.as_ref()));
-            let remote = origin.filter(|remote| matches!(remote, Remote::Hosted { .. })).map(Remote::to_string);
+            let remote = origin
+                .filter(|remote| matches!(remote, Remote::Hosted { .. }))
+                .map(|remote| remote.to_string().to_lowercase());
             Foreign { id: Hash::of([&root]), root, remote }
         };
         let names = [place.folder.clone(), folder.to_string_lossy().into_owned(), place.branch.clone()];

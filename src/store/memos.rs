@@ -21,8 +21,12 @@ pub enum Memo {
     /// An item version whose runs won an acceptance.
     Won,
     Verdict,
+    /// The latest document that scored an item version.
+    Score,
     /// A proposer's answer, from before it is gated until it is delivered.
     Pending,
+    /// A proposal that went to a local branch, which is all that is left of it once that is deleted.
+    Delivered,
     /// Evidence on which a proposer or drafter found nothing to do.
     Declined,
 }

@@ -1,6 +1,6 @@
 //! `wiki/dismissed.md`: records that taught nothing, kept in git so that no clone pays for them again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -10,8 +10,6 @@ use crate::hash::Hash;
 
 const HEADER: &str = "# Dismissed\n\nRecords that taught nothing. A group comes back once it has been seen in twice as many conversations.\n";
 const COLUMNS: [&str; 4] = ["Date", "Signature", "Conversations", "Reason"];
-/// The reason given to records whose pull request a person closed.
-pub const DECLINED: &str = "the wiki pull request was closed unmerged";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Dismissal {
@@ -24,27 +22,26 @@ pub struct Dismissal {
 #[derive(Debug)]
 pub struct Dismissals {
     text: String,
-    sizes: HashMap<Hash, usize>,
-    declined: HashSet<Hash>,
-    /// Rows added since loading.
+    pub(super) sizes: HashMap<Hash, usize>,
+    /// Rows that this run decided on.
     pub added: usize,
+    has_changed: bool,
 }
 
 impl Dismissals {
     pub fn parse(text: Option<String>) -> Self {
         let text = text.unwrap_or_else(|| HEADER.to_owned());
-        let (mut sizes, mut declined) = (HashMap::new(), HashSet::new());
+        let mut sizes = HashMap::new();
         for cells in table::rows(&text) {
-            let [_, signature, conversations, reason, ..] = &cells[..] else { continue };
+            let [_, signature, conversations, ..] = &cells[..] else { continue };
             let (Ok(signature), Ok(conversations)) = (signature.trim_matches('`').parse(), conversations.parse())
             else {
                 continue;
             };
             let size = sizes.entry(signature).or_insert(0);
             *size = usize::max(*size, conversations);
-            declined.extend((reason == DECLINED).then_some(signature));
         }
-        Self { text, sizes, declined, added: 0 }
+        Self { text, sizes, added: 0, has_changed: false }
     }
 
     /// Whether a group of this size is still covered by a dismissal.
@@ -52,29 +49,29 @@ impl Dismissals {
         self.sizes.get(&signature).is_some_and(|&then| conversations < then.saturating_mul(2))
     }
 
-    /// Whether a person turned down the answer that was given for this signature.
-    pub fn is_declined(&self, signature: Hash) -> bool {
-        self.declined.contains(&signature)
-    }
-
     /// Returns false if it was there already.
     pub fn add(&mut self, dismissal: &Dismissal) -> bool {
-        let Dismissal { date, signature, conversations, reason } = dismissal;
-        if self.sizes.get(signature) >= Some(conversations) {
-            return false;
+        let is_new = self.assume(dismissal);
+        self.added += usize::from(is_new);
+        is_new
+    }
+
+    /// Adds a row that holds at once, but is written only along with some other change.
+    pub fn assume(&mut self, Dismissal { date, signature, conversations, reason }: &Dismissal) -> bool {
+        let is_new = self.sizes.get(signature) < Some(conversations);
+        if is_new {
+            self.sizes.insert(*signature, *conversations);
+            self.text = table::append(
+                &self.text,
+                &COLUMNS,
+                &[date.to_string(), signature.to_string(), conversations.to_string(), table::inert(reason)],
+            );
+            self.has_changed = true;
         }
-        self.sizes.insert(*signature, *conversations);
-        self.declined.extend((reason == DECLINED).then_some(*signature));
-        self.text = table::append(
-            &self.text,
-            &COLUMNS,
-            &[date.to_string(), signature.to_string(), conversations.to_string(), table::inert(reason)],
-        );
-        self.added += 1;
-        true
+        is_new
     }
 
     pub fn changed_text(&self) -> Option<String> {
-        (self.added > 0).then(|| self.text.clone())
+        self.has_changed.then(|| self.text.clone())
     }
 }

@@ -6,18 +6,20 @@ pub mod index;
 pub mod ledger;
 mod links;
 mod log;
+mod merge;
 mod page;
 mod patch;
 mod proposal;
 mod search;
 mod table;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use dismissed::{Dismissal, Dismissals};
 pub use evidence::{Evidence, Sighting};
 pub use links::broken_links;
 pub use log::{Activity, LogEntry};
+pub use merge::merge_file;
 pub use page::{Fault, Page, PageKind, Prose, Status, is_defect, is_slug};
 pub use patch::{PagePatch, Patch};
 pub use proposal::{Proposal, Scores, Verdict};
@@ -56,6 +58,15 @@ pub struct Wiki {
 pub struct PageFile {
     pub path: String,
     pub page: Result<Page, (String, Vec<Fault>)>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tally {
+    /// Active pages.
+    pub pages: usize,
+    pub active_refs: usize,
+    /// Retired pages count here, so that the number never falls.
+    pub all_refs: usize,
 }
 
 /// Which page each signature is on.
@@ -120,13 +131,31 @@ impl Wiki {
         pages
     }
 
-    /// The refs on all pages that name `item`. Retired pages count, so that the number never falls.
-    pub fn evidence_about(&self, item: &Item) -> usize {
-        let about = self
+    /// The evidence about each item, under the name that `canonical` gives it.
+    pub fn tallies(&self, canonical: impl Fn(&str) -> String) -> HashMap<String, Tally> {
+        let (mut names, mut tallies) = (HashMap::new(), HashMap::<String, Tally>::new());
+        for (page, name) in self
             .pages
             .values()
-            .filter(|page| page.merged_into.is_none() && page.skills.iter().any(|name| item.answers_to(name)));
-        about.map(|page| page.evidence.len()).sum()
+            .filter(|page| page.merged_into.is_none())
+            .flat_map(|page| page.skills.iter().map(move |name| (page, name)))
+        {
+            let tally = tallies.entry(names.entry(name).or_insert_with(|| canonical(name)).clone()).or_default();
+            let active = usize::from(page.status == Status::Active);
+            *tally = Tally {
+                pages: tally.pages + active,
+                active_refs: tally.active_refs + active * page.evidence.len(),
+                all_refs: tally.all_refs + page.evidence.len(),
+            };
+        }
+        tallies
+    }
+
+    /// [`Tally::all_refs`] of one item.
+    pub fn evidence_about(&self, item: &Item) -> usize {
+        self.tallies(|name| if item.answers_to(name) { &item.name } else { name }.to_owned())
+            .get(&item.name)
+            .map_or(0, |tally| tally.all_refs)
     }
 
     pub fn owners(&self) -> Owners<'_> {
@@ -143,7 +172,9 @@ impl Wiki {
         let owners = self.owners();
         let mut found: BTreeMap<&str, Vec<&Head>> = BTreeMap::new();
         for (page, head) in heads.into_iter().filter_map(|head| Some((owners.of(head)?, head))) {
-            found.entry(&page.slug).or_default().push(head);
+            if self.dismissed.sizes.is_empty() || !self.dismissed.quiets(page.mark(&head.origin.to_string()), 1) {
+                found.entry(&page.slug).or_default().push(head);
+            }
         }
         let found: Vec<(String, Vec<&Head>)> =
             found.into_iter().map(|(slug, heads)| (slug.to_owned(), heads)).collect();
@@ -160,6 +191,46 @@ impl Wiki {
         cited
     }
 
+    /// All that this wiki adds to `base`, each with the size of its group. Dismissing these undoes it for good.
+    pub fn marks_beyond(&self, base: &Self) -> Vec<(Hash, usize)> {
+        let mut marks: Vec<(Hash, usize)> = self
+            .dismissed
+            .sizes
+            .iter()
+            .filter(|(mark, size)| base.dismissed.sizes.get(mark) < Some(size))
+            .map(|(mark, size)| (*mark, *size))
+            .collect();
+        let owners = base.owners();
+        for page in self.pages.values() {
+            marks.extend(
+                page.signatures
+                    .iter()
+                    .filter(|signature| owners.get(**signature).is_none())
+                    .map(|signature| (*signature, page.evidence.len().max(1))),
+            );
+            let Some(before) = base
+                .pages
+                .get(&page.slug)
+                .filter(|before| before.evidence.len() != page.evidence.len() || before.status != page.status)
+            else {
+                continue;
+            };
+            let known: HashSet<&str> = before.evidence.iter().map(|evidence| evidence.reference.hash()).collect();
+            marks.extend(
+                page.evidence
+                    .iter()
+                    .map(|evidence| evidence.reference.hash())
+                    .filter(|hash| !known.contains(hash))
+                    .map(|hash| (page.mark(hash), 1)),
+            );
+            marks.extend(
+                page.fixed_at.filter(|_| before.status != page.status).map(|fixed| (page.mark(&fixed.to_rfc3339()), 1)),
+            );
+        }
+        marks.sort_unstable();
+        marks
+    }
+
     /// What has happened to the pages since they were loaded.
     pub fn activity(&self) -> Activity {
         Activity::of(self)
@@ -168,12 +239,10 @@ impl Wiki {
     /// The files that differ from `tree`, with a log entry if any page or dismissal does.
     /// A wiki that does not exist is not started for nothing.
     pub fn changes(&self, tree: &Tree, entry: &LogEntry) -> Result<Changes> {
-        let pages = self.pages.values().filter_map(|page| Some((page.path(), page.changed_text()?)));
-        let mut changes: Changes = pages
-            .chain(self.dismissed.changed_text().map(|text| (DISMISSED.to_owned(), text)))
-            .map(|(path, text)| (path, text.into()))
-            .collect();
-        if !changes.is_empty() {
+        let mut changes: Changes =
+            self.pages.values().filter_map(|page| Some((page.path(), page.changed_text()?.into()))).collect();
+        if !changes.is_empty() || self.dismissed.added > 0 {
+            changes.extend(self.dismissed.changed_text().map(|text| (DISMISSED.to_owned(), text.into())));
             changes.extend(missing_files(tree));
             changes.insert(LOGS.into(), entry.append_to(tree.text(LOGS)?, &self.activity(), &self.notes).into());
         }

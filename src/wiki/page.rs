@@ -155,6 +155,11 @@ impl Page {
         Hash::of([&self.slug, &self.reviewed.unwrap_or(0).to_string()])
     }
 
+    /// Stands for one change to this page (a ref or a retirement), so that a person can turn it down.
+    pub fn mark(&self, change: &str) -> Hash {
+        Hash::of([&self.slug, change])
+    }
+
     /// Adds evidence, one ref per origin, and reopens the page for a recurrence after its retirement.
     /// Returns whether anything changed.
     pub fn attach(&mut self, sightings: &[Sighting]) -> bool {

@@ -70,7 +70,7 @@ impl Wiki {
             for change in &patch.pages {
                 let fresh: Vec<Hash> =
                     change.signatures.iter().copied().filter(|signature| !signed.contains(signature)).collect();
-                let dismissed_since = |signature: &Hash| self.dismissed.is_declined(*signature);
+                let dismissed_since = |signature: &Hash| self.dismissed.quiets(*signature, change.reviewed);
                 if fresh.is_empty() || fresh.iter().all(dismissed_since) {
                     continue;
                 }

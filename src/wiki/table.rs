@@ -1,7 +1,7 @@
 //! Markdown tables that are only ever appended to, and text that stays text in Markdown.
 
 use crate::frontmatter::with_line_ends_of;
-use crate::text::one_line;
+use crate::text::{one_line, unlinked};
 
 /// One line that starts no markup, breaks no table, mentions no one and closes no issue.
 pub fn inert(text: &str) -> String {
@@ -21,16 +21,8 @@ pub fn inert(text: &str) -> String {
 }
 
 fn defuse(prose: &str) -> String {
-    // A word joiner is invisible, and ends a mention, an issue number or an address.
-    let unlinked =
-        crate::regex!(r"(@)([A-Za-z0-9])|(#|(?i-u:gh-)|/issues/|/pull/)([0-9])").replace_all(prose, "$1$3&#8288;$2$4");
-    let escaped = crate::regex!(r"[\\|<\[\]*]|&[#a-zA-Z0-9]+;").replace_all(&unlinked, |found: &regex::Captures| {
-        match &found[0] {
-            "&#8288;" => "&#8288;".to_owned(),
-            mark => format!("\\{mark}"),
-        }
-    });
-    escaped.into_owned()
+    // As an entity, so that the joiner can be seen in the file.
+    unlinked(&crate::regex!(r"[\\|<\[\]*]|&[#a-zA-Z0-9]+;").replace_all(prose, "\\$0")).replace('\u{2060}', "&NoBreak;")
 }
 
 /// A fenced block that nothing in `text` can close.
@@ -64,8 +56,8 @@ mod tests {
 
     #[test]
     fn model_text_stays_text() {
-        assert_eq!(inert("a|b\n<i> [x](y) @team fixes #12"), r"a\|b \<i> \[x\](y) @&#8288;team fixes #&#8288;12");
+        assert_eq!(inert("a|b\n<i> [x](y) @team fixes #12"), r"a\|b \<i> \[x\](y) @&NoBreak;team fixes #&NoBreak;12");
         assert_eq!(inert("run `a | b <c>` now"), r"run `a \| b <c>` now");
-        assert_eq!(inert("odd ` @tick"), r"odd \` @&#8288;tick");
+        assert_eq!(inert("odd ` @tick"), r"odd \` @&NoBreak;tick");
     }
 }

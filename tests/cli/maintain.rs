@@ -54,7 +54,7 @@ fn writes_a_page_an_index_and_a_log() {
     <contrast>
     <record id="R4" signal="passing" model="scripted-1" items="changelog (ours)">
     person: Notes
-    […]
+    Skill: {"skill":"changelog"}
     agent: Done.
     </record>
     </contrast>

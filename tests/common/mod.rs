@@ -3,6 +3,7 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+pub mod github;
 pub mod model;
 pub mod relay;
 pub mod suite;
@@ -98,6 +99,29 @@ impl World {
         let world = Self { _folder: folder, base, home, repo, env };
         world.git(&["init", "-q"]);
         world
+    }
+
+    /// Another person's clone of `origin`, with a home of their own.
+    pub fn teammate(&self) -> Self {
+        let mut other = Self::empty();
+        std::fs::remove_dir_all(other.repo.join(".git")).unwrap();
+        std::fs::copy(self.home.join(".gitconfig"), other.home.join(".gitconfig")).unwrap();
+        other.git(&["clone", "-q", github::URL, "."]);
+        other.env.extend(
+            self.env
+                .iter()
+                .filter(|(name, _)| *name == "PATH" || name.starts_with("GH_"))
+                .map(|(name, value)| (name.clone(), value.clone())),
+        );
+        other
+    }
+
+    /// The files, the index and HEAD, byte for byte.
+    pub fn checkout_state(&self) -> BTreeMap<String, Vec<u8>> {
+        let is_checkout = |path: &String| {
+            !path.starts_with(".git/") || [".git/index", ".git/HEAD", ".git/refs/heads/main"].contains(&path.as_str())
+        };
+        files(&self.repo).into_iter().filter(|(path, _)| is_checkout(path)).collect()
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) {

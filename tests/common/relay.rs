@@ -7,7 +7,7 @@ use std::sync::Arc;
 const SCRIPT: &str = r#"call=$(mktemp -d "$RELAY/call.XXXXXX")
 cat > "$call/stdin"; printf '%s\n' "$PWD" "$@" > "$call/arguments"; mkfifo "$call/code"
 echo "$call" > "$RELAY/calls"
-read -r code < "$call/code"; cat "$call/stdout"; exit "$code""#;
+read -r code < "$call/code"; cat "$call/stdout"; cat "$call/stderr" >&2; exit "$code""#;
 
 pub struct Invocation {
     pub folder: PathBuf,
@@ -21,7 +21,8 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// Installs the script at `program`. `handle` gives its exit code and output.
+    /// Installs the script at `program`. `handle` gives its exit code and output,
+    /// in which anything after a NUL goes to stderr.
     pub fn start(program: &Path, handle: impl Fn(Invocation) -> (i32, String) + Send + Sync + 'static) -> Self {
         let folder = program.with_extension("relay");
         std::fs::create_dir_all(&folder).unwrap();
@@ -43,7 +44,9 @@ impl Relay {
                     };
                     let handled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| handle(invocation)));
                     let (code, stdout) = handled.unwrap_or((101, "the test's handler panicked".into()));
+                    let (stdout, stderr) = stdout.split_once('\0').unwrap_or((&stdout, ""));
                     std::fs::write(call.join("stdout"), stdout)?;
+                    std::fs::write(call.join("stderr"), stderr)?;
                     std::fs::write(call.join("code"), format!("{code}\n"))
                 });
             }

@@ -5,8 +5,10 @@
 mod common;
 
 mod claude;
+mod http;
 mod messages;
 mod oracle;
+mod whole_loop;
 
 use std::path::PathBuf;
 

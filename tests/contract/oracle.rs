@@ -114,4 +114,8 @@ fn an_item_that_does_not_load_is_an_outage() {
     world.write("skills/broken/SKILL.md", "---\nname: [unclosed\ndescription: \"unclosed\n  - : :\n\t{\n---\nBody");
     world.case("broken", "a", "", crate::common::suite::SAYS_RIGHT);
     world.run(&["eval", "run", "broken", "--runs", "1"]).exits(3).says("did not load the candidate `broken`");
+    for sound in ["name: other", "user-invocable: false", "disable-model-invocation: true"] {
+        world.write("skills/broken/SKILL.md", format!("---\ndescription: Use when: x\n{sound}\n---\nBody"));
+        world.run(&["eval", "run", "broken", "--runs", "1"]).exits(0);
+    }
 }

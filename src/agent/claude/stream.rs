@@ -4,8 +4,9 @@
 use chrono::DateTime;
 use serde_json::Value;
 
-use crate::agent::{Call, Ended, Finished, Limit, Outage, Reply, ToolCall};
-use crate::item::bare_name;
+use crate::agent::{Access, Call, Installed, Limit, Outage, Reply, Task, ToolCall};
+use crate::item::{Kind, bare_name};
+use crate::process::{Ended, Finished};
 
 /// The item that an event shows to have loaded. A call for an unknown name is not a firing.
 fn fired(event: &Value) -> Option<&str> {
@@ -21,6 +22,9 @@ pub fn shows_firing(line: &str, item: &str) -> bool {
 pub fn reply(call: &Call, finished: &Finished) -> Result<Reply, Outage> {
     let events: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let mut reply = gather(&events);
+    if let (Access::Task(task), Some(init)) = (call.access, events.iter().find(|event| event["subtype"] == "init")) {
+        reply.offered = Some(offered(task, init));
+    }
     reply.trace.clone_from(&finished.stdout);
     let result = events.iter().rfind(|event| event["type"] == "result").unwrap_or(&Value::Null);
     reply.cost_usd = result["total_cost_usd"].as_f64();
@@ -70,19 +74,25 @@ pub fn reply(call: &Call, finished: &Finished) -> Result<Reply, Outage> {
     Ok(reply)
 }
 
+/// A skill whose frontmatter does not load is still listed as a command, so each kind has its own list.
+fn offered(task: &Task, init: &Value) -> Vec<String> {
+    let is_listed = |item: &&Installed| {
+        let list = match item.kind {
+            Kind::Skill => "skills",
+            Kind::Command => "slash_commands",
+            Kind::Agent => "agents",
+        };
+        let mut names =
+            init[list].as_array().into_iter().flatten().filter_map(Value::as_str).filter(|name| name.contains(':'));
+        item.is_unlisted || names.any(|name| item.names.iter().any(|own| name.ends_with(&format!(":{own}"))))
+    };
+    task.items.iter().filter(is_listed).map(|item| item.name.clone()).collect()
+}
+
 fn gather(events: &[Value]) -> Reply {
     let mut reply =
         Reply { triggered: Some(events.iter().filter_map(fired).map(str::to_owned).collect()), ..Reply::default() };
     for event in events {
-        if event["subtype"] == "init" {
-            let names = ["skills", "slash_commands", "agents"]
-                .into_iter()
-                .filter_map(|key| event[key].as_array())
-                .flatten()
-                .filter_map(Value::as_str);
-            reply.offered =
-                Some(names.filter(|name| name.contains(':')).map(|name| bare_name(name).to_owned()).collect());
-        }
         let message = &event["message"];
         if event["type"] != "assistant" || message["model"] == "<synthetic>" {
             continue;

@@ -15,7 +15,7 @@ use crate::wiki::Verdict;
 
 /// After round `n`, the z at which to accept and at which to give up. Together they let a change
 /// that does nothing through less than 5% of the time; `simulation.rs` holds them to that.
-const ROUNDS: [(f64, f64); 6] = [(2.7, -0.3), (2.3, 0.3), (2.15, 0.6), (2.05, 0.9), (1.95, 1.2), (1.85, f64::INFINITY)];
+const ROUNDS: [(f64, f64); 6] = [(2.7, -0.3), (2.3, 0.3), (2.15, 0.6), (2.0, 0.9), (1.9, 1.2), (1.8, f64::INFINITY)];
 /// Cases on which every run agrees sit out after this many rounds.
 const PARK_AFTER: usize = 2;
 const LOOKS_BETTER_Z: f64 = 1.0;

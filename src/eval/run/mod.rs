@@ -19,7 +19,7 @@ use super::suite::Case;
 use super::{Lab, Progress};
 use crate::agent::{Agent, Call, Reply, Stop, Supervisor};
 use crate::config::{AgentChoice, AgentKind};
-use crate::error::{self, Result};
+use crate::error::Result;
 use crate::hash::Hash;
 use crate::store::{Memo, Store};
 
@@ -70,12 +70,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(lab: &'a Lab, agent: &'a Agent, stage: &'a Stage, cases: &'a [Case]) -> Result<Self> {
-        if let Some(case) = cases.iter().find(|case| case.runs_scripts() && !lab.trusted) {
-            return Err(error::input(
-                format!("{} runs a script, and this repository is not trusted", case.source),
-                "read the script, then pass --trust or list the repository under `trust` in your profile",
-            ));
-        }
+        lab.admit(cases)?;
         let store = Store::open(&lab.checkout.repo.store_folder())?;
         for kind in [Memo::Run, Memo::Votes] {
             store.expire(kind, lab.checkout.host.now - Days::new(CACHE_DAYS))?;

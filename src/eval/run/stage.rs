@@ -163,6 +163,8 @@ impl Stage {
             name: item.name.clone(),
             kind: item.kind,
             path: plugin.join(Self::place(item)),
+            names: [&*item.name].into_iter().chain(item.declared_name()).map(str::to_owned).collect(),
+            is_unlisted: item.document.string("user_invocable").is_some_and(|flag| flag == "false"),
         };
         Ok(Task {
             items: self.bundle(arm).into_iter().chain(&self.others).map(installed).collect(),

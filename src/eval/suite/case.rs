@@ -58,6 +58,8 @@ pub struct Case {
     pub scaffold: Option<String>,
     pub history: Option<String>,
     pub graders: Vec<Grader>,
+    /// The records that a drafted case was made from.
+    pub drafted_from: Vec<Hash>,
 }
 
 impl Case {
@@ -84,6 +86,7 @@ impl Case {
             scaffold: None,
             history: None,
             graders: Vec::new(),
+            drafted_from: Vec::new(),
         }
     }
 

@@ -71,7 +71,8 @@ pub struct Job<'a> {
     pub command: Command,
     pub input: String,
     pub timeout: Duration,
-    pub interrupted: &'a AtomicBool,
+    /// None for work that should finish even after Ctrl-C.
+    pub interrupted: Option<&'a AtomicBool>,
 }
 
 enum Event {
@@ -147,7 +148,7 @@ impl Job<'_> {
             };
             let late = Instant::now() > deadline;
             let cause = cause
-                .or(self.interrupted.load(Ordering::Relaxed).then_some(Ended::Interrupted))
+                .or(self.interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)).then_some(Ended::Interrupted))
                 .or(late.then_some(Ended::TimedOut));
             if ended.is_some() && late {
                 break;

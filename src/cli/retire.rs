@@ -1,0 +1,45 @@
+use wikiskill::error::Result;
+use wikiskill::retire;
+use wikiskill::text::count;
+
+use super::ui::{DIM, paint, plain};
+use super::{Context, Outcome, maintain};
+
+/// Retire pages whose defect was closed as completed, and report stale ones
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wikiskill retire --dry-run\n  wikiskill retire --pr")]
+pub struct Args {
+    /// Say what would be retired, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        let _lock = checkout.lock()?;
+        let report = retire::retire(&context.desk(&checkout)?, self.dry_run)?;
+        report
+            .unreadable
+            .iter()
+            .for_each(|(defect, why)| context.ui.warn(&format!("{defect} cannot be read ({why}), so its pages stay")));
+        context.ui.emit(&report, || {
+            let retired = &report.delivery.pages.retired;
+            let mut lines = match (retired.is_empty(), self.dry_run) {
+                (true, _) => vec!["No page's defect has been fixed since it was last seen.".into()],
+                (false, true) => retired.iter().map(|slug| format!("Would retire {}", plain(slug))).collect(),
+                (false, false) => maintain::delivered(&report.delivery, ""),
+            };
+            if !report.stale.is_empty() {
+                lines.push(format!(
+                    "{} not seen for {} days, and left as they are:",
+                    count(report.stale.len(), "stale page"),
+                    checkout.config.stale_days
+                ));
+                lines.extend(report.stale.iter().take(20).map(|slug| paint(DIM, format!("  {slug}"))));
+            }
+            lines
+        });
+        report.error.map_or(Ok(Outcome::Done), Err)
+    }
+}

@@ -1,0 +1,34 @@
+use wikiskill::config::Role;
+use wikiskill::error::Result;
+use wikiskill::tick;
+
+use super::ui::cost;
+use super::{Context, Outcome, maintain};
+
+/// Maintain, retire and propose under one lock and one cap, and print one line
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example, for a crontab:\n  17 3 * * * wikiskill -C ~/skills tick --pr --max-cost 5 >> ~/wikiskill.log 2>&1"
+)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        context.ui.bar.keep_logs_short();
+        context.supervised(&checkout, "tick", |supervisor| {
+            let options = maintain::options(context, &checkout, tick::MAINTAINER_SHARE);
+            let report = tick::tick(
+                &context.desk(&checkout)?,
+                &context.lab(&checkout, supervisor),
+                &options,
+                context.agent(&checkout, Role::Proposer),
+            );
+            let time = checkout.host.now.format("%Y-%m-%dT%H:%MZ");
+            context.ui.emit(&report, || {
+                vec![context.ui.masked(&format!("{time} {}; {}", report.summary(), cost(supervisor.spent())))]
+            });
+            report.error.map_or(Ok(Outcome::Done), Err)
+        })
+    }
+}

@@ -1,0 +1,347 @@
+//! Delivery through a remote and a scripted GitHub.
+
+use serde_json::json;
+
+use crate::common::github::GitHub;
+use crate::common::model::{Model, answer, page};
+use crate::common::suite::{SAYS_RIGHT, SKILL, appending, obedient};
+use crate::common::{Run, World, write_script};
+
+const PAGE: &str = "wiki/patterns/a-lesson.md";
+const MAINTAIN: [&str; 2] = ["maintain", "--pr"];
+const PROPOSE: [&str; 3] = ["propose", "--auto", "--pr"];
+const TICK: [&str; 2] = ["tick", "--pr"];
+
+fn see(world: &World, names: &str) {
+    names.split(' ').for_each(|name| drop(world.conversation(name).wrong_flag().save()));
+}
+
+#[test]
+fn the_wiki_rolls_on_one_pull_request_through_a_review_and_either_kind_of_merge() {
+    for squash in [false, true] {
+        let world = World::new();
+        let (github, _gh) = GitHub::with_gh(&world);
+        let model = Model::filing(&world, "a-lesson");
+        world.write("staged.txt", "staged");
+        world.git(&["add", "."]);
+        world.teach("a work in progress");
+        let before = world.checkout_state();
+        see(&world, "a b");
+        model.run(&world, &MAINTAIN).exits(0).says("Review https://github.com/team/skills/pull/1");
+
+        let reviewer = world.teammate();
+        reviewer.git(&["switch", "-q", "wikiskill/wiki"]);
+        reviewer.edit(PAGE, "It goes wrong.", "A reviewer's words.");
+        reviewer.commit("Reword");
+        reviewer.git(&["push", "-q"]);
+        see(&world, "c");
+        model.run(&world, &MAINTAIN).exits(0);
+        assert!(github.file(1, PAGE).contains("A reviewer's words.") && github.file(1, PAGE).contains("count: 3"));
+        assert!(github.pulls()[0]["body"].as_str().unwrap().contains("(new; seen 3)"));
+
+        github.merge(1, squash);
+        model.run(&world, &MAINTAIN).exits(0).says("the wiki is unchanged");
+        see(&world, "d");
+        model.run(&world, &MAINTAIN).exits(0).says("pull/2");
+        assert_eq!(github.git(&["rev-list", "--count", "main..wikiskill/wiki"]), "1");
+        assert!(github.file(2, PAGE).contains("count: 4"));
+        assert_eq!((github.pulls().len(), model.calls(), world.checkout_state()), (2, 1, before));
+    }
+}
+
+#[test]
+fn closing_the_wiki_pull_request_dismisses_its_records_on_every_clone() {
+    let world = World::new();
+    let (github, _gh) = GitHub::with_gh(&world);
+    let model = Model::new(&world, |request| {
+        answer(vec![page(["a-lesson", "unwanted", "wanted"][request.index], &request.ids())])
+    });
+    see(&world, "a b");
+    model.run(&world, &MAINTAIN).exits(0);
+    github.merge(1, true);
+    let offend = |world: &World| world.conversation("c").wrong_flag().corrected("No, unwanted").save();
+    offend(&world);
+    model.run(&world, &MAINTAIN).exits(0).says("pull/2");
+    github.close(2);
+    model.run(&world, &MAINTAIN).exits(0).says("the wiki is unchanged");
+    github.delete_branch(2);
+    let other = world.teammate();
+    offend(&other);
+    model.run(&other, &MAINTAIN).exits(0).says("the wiki is unchanged");
+
+    world.run(&["note", "Wanted"]).exits(0);
+    model.run(&world, &MAINTAIN).exits(0).says("pull/3");
+    assert!(
+        github.file(3, "wiki/dismissed.md").contains("pull request 2 was closed unmerged")
+            && github.file(3, PAGE).contains("count: 2")
+    );
+    assert_eq!((github.file(3, "wiki/patterns/unwanted.md").as_str(), model.calls()), ("", 3));
+}
+
+#[test]
+fn a_page_that_changed_on_the_base_too_keeps_both_sides() {
+    let world = World::new();
+    let model = Model::filing(&world, "a-lesson");
+    see(&world, "a b");
+    model.run(&world, &["maintain"]).exits(0);
+    world.commit("Add the wiki");
+    let (github, _gh) = GitHub::with_gh(&world);
+    see(&world, "c");
+    model.run(&world, &MAINTAIN).exits(0);
+    let other = world.teammate();
+    see(&other, "d");
+    other.edit(PAGE, "It goes wrong.", "Words on the base.");
+    other.run(&["maintain"]).exits(0);
+    other.commit("By hand");
+    other.git(&["push", "-q"]);
+    world.delete_store();
+    std::fs::remove_dir_all(world.home.join(".claude")).unwrap();
+    model.run(&world, &MAINTAIN).exits(0);
+    github.merge(1, false);
+    other.git(&["pull", "-q"]);
+    assert!(other.page("a-lesson")["count"] == 4 && other.read(PAGE).contains("Words on the base."));
+    other.run(&["lint", "--base", "HEAD~"]).exits(0);
+}
+
+#[test]
+fn two_clones_at_once_both_get_their_evidence_in_once() {
+    let world = World::new();
+    let (github, _gh) = GitHub::with_gh(&world);
+    let other = world.teammate();
+    see(&world, "a b");
+    see(&other, "b c d");
+    // Neither can push before both have fetched.
+    let both_asked = std::sync::Barrier::new(2);
+    let model = Model::new(&world, move |request| {
+        both_asked.wait();
+        answer(vec![page(["a-lesson", "the-same-lesson"][request.index], &request.ids())])
+    });
+    let start = |world: &World| {
+        world.command(&[&MAINTAIN[..], &model.flags()].concat()).stdout(std::process::Stdio::null()).spawn().unwrap()
+    };
+    for child in [start(&world), start(&other)] {
+        Run::from(child.wait_with_output().unwrap()).exits(0);
+    }
+    let pages = github.git(&["grep", "-h", "^count:", "wikiskill/wiki", "--", "wiki/patterns"]);
+    assert_eq!((pages.as_str(), github.pulls().len()), ("count: 4", 1));
+}
+
+#[test]
+fn a_proposal_is_a_labelled_pull_request_whose_model_text_stays_text() {
+    let world = World::with_suite("a b c d", "a");
+    let (github, _gh) = GitHub::with_gh(&world);
+    let model = Model::new(&world, |request| match request.role.as_str() {
+        "maintainer" => answer(vec![page("a-lesson", &request.ids())]),
+        "proposer" => {
+            let mut reply = appending(request, "Knows: b c\n```\n@team");
+            (reply["output"]["title"], reply["output"]["reason"]) =
+                ("Fixes #7 | now".into(), "Ask @team.\n\n<img src=x> Closes team/skills#8".into());
+            reply
+        }
+        _ => obedient(request),
+    });
+    see(&world, "a b");
+    let before = world.checkout_state();
+    let run = model.run(&world, &TICK).exits(0).says("1 page created (https://github.com/team/skills/pull/1); change to changelog accepted (https://github.com/team/skills/pull/2)");
+    assert_eq!((run.stdout.lines().count(), run.stderr.as_str(), world.checkout_state()), (1, "", before));
+    let pull = &github.pulls()[1];
+    assert_eq!(
+        (&pull["title"], &pull["draft"], &pull["labels"]),
+        (&json!("changelog: Fixes #\u{2060}7 | now"), &json!(false), &json!(["skill-proposal"]))
+    );
+    insta::with_settings!({ filters => vec![(r"(?m)^\{.*", "{…}"), (r"[0-9.]+s \|", "TIME |")] }, {
+        insta::assert_snapshot!(pull["body"].as_str().unwrap(), @r###"
+    **Accepted.** It is better on this suite: +50 points (90% interval +16 to +84; 2 cases won, 0 lost, 2 tied).
+
+    ## Change
+
+    The proposer's reason: Ask @&NoBreak;team. \<img src=x> Closes team/skills#&NoBreak;8
+
+    ````diff
+    --- a/skills/changelog/SKILL.md
+    +++ b/skills/changelog/SKILL.md
+    @@ -4,3 +4,6 @@
+     ---
+     Start with "## Unreleased" and write one bullet per change.
+     Knows: a
+    +Knows: b c
+    +```
+    +@team
+    ````
+
+    ## Evidence
+
+    - `a-lesson`, seen 2 (`session:ce5c50d9d582da5d`, `session:3fa84ea1e925ca33`): Something goes wrong. Do it the other way.
+
+    ## Scores
+
+    | arm | score | fired | runs | tokens/run | cost/run | time/run |
+    | --- | --- | --- | --- | --- | --- | --- |
+    | without | 0.00 | - | 4 | - | $0.010 | TIME |
+    | incumbent | 0.25 | 100% | 8 | - | $0.010 | TIME |
+    | candidate | 0.75 | 100% | 8 | - | $0.010 | TIME |
+
+    | case | without | incumbent | candidate | note |
+    | --- | --- | --- | --- | --- |
+    | d | 0.00 | 0.00 | 0.00 | fired and was wrong |
+    | a | 0.00 | 1.00 | 1.00 |  |
+    | b | 0.00 | 0.00 | 1.00 |  |
+    | c | 0.00 | 0.00 | 1.00 |  |
+
+    Measured on scripted-1 through command.
+
+    Regressions: none. Cost of the agent's runs: $0.20, cached runs included.
+
+    <details><summary>Gate document</summary>
+
+    ```json
+    {…}
+    ```
+
+    </details>
+    "###);
+    });
+    assert!(
+        github
+            .file(2, "wiki/skill-impact.md")
+            .contains(r"| changelog | #2 | a-lesson | 0.25 | 0.75 | 0.00 | accepted | [Fixes #&NoBreak;7 \| now]")
+    );
+    assert!(!github.git(&["log", "--format=%B", &github.branch(2)]).contains("#7"));
+    model
+        .run(&world, &TICK)
+        .exits(0)
+        .says("wiki unchanged; no proposal: changelog: a proposal is already open")
+        .says("no model calls");
+}
+
+#[test]
+fn a_fresh_clone_refuses_a_change_that_was_rejected_closed_and_deleted() {
+    let world = World::ready_to_propose();
+    let (github, _gh) = GitHub::with_gh(&world);
+    Model::proposing(&world, &["Be careful."]).run(&world, &PROPOSE).exits(0);
+    assert_eq!(
+        (&github.pulls()[0]["draft"], &github.pulls()[0]["title"]),
+        (&json!(true), &json!("[rejected] changelog: Add a rule"))
+    );
+    github.close(1);
+    github.delete_branch(1);
+    let fresh = world.teammate();
+    let model = Model::proposing(&fresh, &["Be careful."]);
+    model.run(&fresh, &["propose", "changelog", "--pr"]).exits(3).says("this repeats the change of");
+    assert!(model.calls_as("task") == 0 && model.requests()[0].prompt.contains("+Be careful."));
+    fresh.run(&["note", "More"]).exits(0);
+    model.run(&fresh, &MAINTAIN).exits(0);
+    assert!(github.file(2, "wiki/skill-impact.md").contains("| changelog | #1 |  |  |  |  | closed |"));
+}
+
+#[test]
+fn delivery_resumes_at_the_step_that_failed() {
+    let world = World::ready_to_propose();
+    let (github, _gh) = GitHub::with_gh(&world);
+    let model = Model::proposing(&world, &["Be careful."]);
+    let hook = world.base.join("remote.git/hooks/pre-receive");
+    write_script(&hook, "echo 'the remote is read-only' >&2; exit 1");
+    model.run(&world, &PROPOSE).exits(3).says("git push");
+    let calls = model.calls();
+    // From here on only the second push, with the ledger row, is refused.
+    write_script(&hook, "read -r old rest; case $old in 000000*) ;; *) exit 1 ;; esac");
+    github.state().failure = Some(("POST repos/team/skills/pulls", 403, "API rate limit exceeded"));
+    model.run(&world, &PROPOSE).exits(3).says("rate limit");
+    github.state().failure = Some(("issues/1/labels", 403, "Resource not accessible"));
+    github.state().refuses_drafts = true;
+    model.run(&world, &PROPOSE).exits(3).says("could not label");
+    std::fs::remove_file(hook).unwrap();
+    model.run(&world, &PROPOSE).exits(0).says("pull/1");
+    assert_eq!(
+        (
+            github.pulls().len(),
+            model.calls(),
+            github.git(&["rev-list", "--count", &format!("main..{}", github.branch(1))])
+        ),
+        (1, calls, "2".into())
+    );
+    assert_eq!(github.pulls()[0]["title"], "[do not merge] [rejected] changelog: Add a rule");
+}
+
+#[test]
+fn a_teammates_edit_survives_and_makes_the_verdict_stale() {
+    for during_the_gate in [true, false] {
+        let world = World::ready_to_propose();
+        let (github, _gh) = GitHub::with_gh(&world);
+        let other = std::sync::Arc::new(world.teammate());
+        other.edit(SKILL, "one bullet", "a bullet");
+        other.commit("A teammate's edit");
+        let pusher = other.clone();
+        let model = Model::new(&world, move |request| {
+            if during_the_gate && request.role == "task" && request.index == 0 {
+                pusher.git(&["push", "-q"]);
+            }
+            if request.role == "proposer" { appending(request, "Knows: b c") } else { obedient(request) }
+        });
+        model.run(&world, &PROPOSE).exits(0);
+        other.git(&["push", "-q"]);
+        model.run(&world, &TICK).exits(0).says("change to changelog accepted");
+        assert!(
+            github.pulls()[0]["title"].as_str().unwrap().starts_with("[stale]")
+                && github.file(1, "wiki/skill-impact.md").contains("| stale |")
+        );
+        assert!(
+            github.file(2, SKILL).contains("a bullet")
+                && github.git(&["show", &format!("main:{SKILL}")]).contains("a bullet")
+        );
+    }
+}
+
+#[test]
+fn two_proposals_merge_in_either_order() {
+    for [first, second] in [[1, 2], [2, 1]] {
+        let world = World::ready_to_propose();
+        world.write("agents/review.md", "---\nname: review\ndescription: Reviews.\n---\nReview.\n");
+        ["x", "y"].into_iter().for_each(|name| world.case("review", name, "", SAYS_RIGHT));
+        world.add_page("reviews", "review", 1);
+        world.commit("Add an agent");
+        let (github, _gh) = GitHub::with_gh(&world);
+        let model = Model::proposing(&world, &["Knows: b c", "Knows: x y"]);
+        (0..2).for_each(|_| drop(model.run(&world, &PROPOSE).exits(0).says("accepted")));
+        github.merge(first, true);
+        model.run(&world, &TICK).exits(0).says("1 proposal refreshed");
+        github.merge(second, false);
+        world.git(&["pull", "-q"]);
+        assert_eq!(world.read("wiki/skill-impact.md").matches("| accepted |").count(), 2);
+        world.run(&["lint", "--base", "HEAD~2"]).exits(0);
+        world.run(&["note", "More"]).exits(0);
+        model.run(&world, &MAINTAIN).exits(0);
+        assert_eq!(github.file(3, "wiki/skill-impact.md").matches("| merged |").count(), 2);
+    }
+}
+
+#[test]
+fn tick_closes_its_own_failed_draft_after_an_idle_week() {
+    let world = World::ready_to_propose();
+    let (github, _gh) = GitHub::with_gh(&world);
+    let model = Model::proposing(&world, &["Be careful."]);
+    model.run(&world, &TICK).exits(0).says("rejected");
+    model.run(&world, &TICK).exits(0).never_says("closed");
+    github.state().pulls[0]["updated_at"] = json!(chrono::Utc::now() - chrono::Days::new(8));
+    model.run(&world, &TICK).exits(0).says("1 proposal closed").says("no new evidence");
+    assert_eq!(github.pulls()[0]["state"], "closed");
+}
+
+#[test]
+fn a_huge_change_still_fits_a_body_and_a_forks_pull_request_counts_for_nothing() {
+    let world = World::ready_to_propose();
+    let lines = |word: &str| (0..4_000).map(|number| format!("{word} {number}\n")).collect::<String>();
+    world.write(SKILL, world.read(SKILL) + &lines("Before"));
+    world.commit("Grow the skill");
+    let (github, _gh) = GitHub::with_gh(&world);
+    let rewritten = world.read(SKILL).replace("Before", "After");
+    let model = Model::new(&world, move |request| match request.role.as_str() {
+        "proposer" => {
+            json!({ "output": { "action": "patch", "title": "Rewrite", "pages": ["a-lesson"], "text": rewritten } })
+        }
+        _ => obedient(request),
+    });
+    model.run(&world, &PROPOSE).exits(0).says("pull/1");
+    github.state().pulls[0]["head"]["repo"]["full_name"] = "stranger/skills".into();
+    world.run(&["propose", "--auto", "--pr", "--dry-run"]).exits(0).says("It would ask");
+}
