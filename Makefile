@@ -2,7 +2,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS := $(TARGET)/tools
 CLAUDE := @anthropic-ai/claude-code@2.1.358
 
-.PHONY: check demo contract corpus simulate
+.PHONY: check demo contract corpus simulate live
 
 # Needs only Rust and git.
 check:
@@ -29,6 +29,12 @@ $(TOOLS)/installed: Makefile
 # The gate's error rates and costs at 20,000 trials a cell.
 simulate:
 	WIKISKILL_TEST_TRIALS=20000 cargo test --locked --lib the_gate_meets_its_targets -- --nocapture
+
+# The three-arm experiment on a real model: a small local one (needs ollama and hf), or AGENT=claude.
+live:
+	cargo build --locked --release
+	$(if $(AGENT),,hf download HuggingFaceTB/SmolLM2-1.7B-Instruct --local-dir $(TARGET)/live/weights --include '*.safetensors' --include '*.json' --include merges.txt --exclude 'onnx/*')
+	benches/live/run.sh $(TARGET)/release/wikiskill $(TARGET)/live$(AGENT:%=-%) $(AGENT)
 
 # Real transcripts, suites and items, which are not ours to ship.
 corpus:

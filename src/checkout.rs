@@ -8,12 +8,12 @@ use crate::boundary::{Boundary, OutputCheck, Quote, Scrubbed};
 use crate::config::{Config, Host, Profile};
 use crate::error::{self, Result};
 use crate::hash::Hash;
-use crate::item::Catalog;
+use crate::item::{Catalog, Item};
 use crate::record::Head;
 use crate::repo::{Oid, Repo};
 use crate::store::{Lock, Store};
 use crate::text::words;
-use crate::wiki::Page;
+use crate::wiki::{Page, Wiki};
 
 pub struct Checkout {
     pub host: Host,
@@ -70,6 +70,26 @@ impl Checkout {
             Ok(record) => Ok(Some(record)),
             Err(breach) => self.store.refuse(id, breach.kind()).map(|()| None),
         }
+    }
+
+    /// The active pages about an item that a model may see: a person may have written anything into one.
+    pub fn pages_about<'w>(&self, wiki: &'w Wiki, item: &Item) -> impl Iterator<Item = &'w Page> {
+        wiki.about(item).into_iter().filter(|page| self.may_show(page))
+    }
+
+    pub fn may_show(&self, page: &Page) -> bool {
+        self.boundary.check(&format!("{} {} {}", page.slug, page.skills.join(" "), page.prose)).is_ok()
+    }
+
+    /// Fails for an item that holds what no model may see.
+    pub fn require_clear(&self, item: &Item) -> Result<()> {
+        let refuse = |breach| {
+            error::input(
+                format!("{} holds {breach}, so no model may be shown it", item.path),
+                "take that out of the item",
+            )
+        };
+        self.boundary.check(item.document.text()).map_err(refuse)
     }
 
     /// Up to `most` of the newest records behind each page, from different conversations.

@@ -4,10 +4,12 @@
 //! the environment: the binary hands it a [`config::Host`] and renders what comes back.
 
 // Compositions and views.
+pub mod evolve;
 pub mod lint;
 pub mod tick;
 
 // The steps.
+pub mod draft;
 pub mod maintain;
 pub mod propose;
 pub mod retire;

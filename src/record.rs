@@ -33,6 +33,8 @@ pub enum Signal {
     /// A check failed and the agent then reported success.
     FalseClaim,
     MissedTrigger,
+    /// A training case that `evolve` ran.
+    FailedTask,
     /// A wrong command, flag or environment.
     Misuse,
     /// The same call failed again.
@@ -50,7 +52,7 @@ impl Signal {
         match self {
             Self::Lesson => 100,
             Self::Correction | Self::Refusal => 70,
-            Self::Concession | Self::FalseClaim | Self::MissedTrigger => 65,
+            Self::Concession | Self::FalseClaim | Self::FailedTask | Self::MissedTrigger => 65,
             Self::Misuse => 60,
             Self::Interrupt | Self::Repeated | Self::ToolError => 45,
             Self::FileError | Self::Passing => 0,
@@ -85,6 +87,8 @@ pub enum RefKind {
     Session,
     Note,
     Issue,
+    /// A training run.
+    Run,
 }
 
 /// Everything about a record but its text.

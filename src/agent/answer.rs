@@ -43,7 +43,7 @@ impl Supervisor {
         call: &Call,
         mut validate: impl FnMut(T) -> Result<Result<V, Vec<String>>>,
     ) -> Result<Result<V, Unusable>> {
-        let mut call = Call { schema: Some(schema_of::<T>()), ..call.clone() };
+        let mut call = Call { schema: call.schema.clone().or_else(|| Some(schema_of::<T>())), ..call.clone() };
         let mut retried = false;
         loop {
             let reply = self.call(agent, &call).map_err(|stop: Stop| anyhow::Error::from(stop))?;

@@ -41,6 +41,8 @@ pub struct Task {
     /// Tools that write or execute, as the operator granted them.
     pub granted_tools: Vec<String>,
     pub denied_tools: Vec<String>,
+    /// The shell is on offer even if it was not granted, so that attempts can be graded. None runs.
+    pub shows_commands: bool,
     pub env: BTreeMap<String, String>,
     pub readable: Vec<PathBuf>,
     /// Folders that a granted shell must not see: the wiki and the suites are in them.

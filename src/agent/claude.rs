@@ -116,7 +116,8 @@ fn as_task(command: &mut Command, settings: &mut Map<String, Value>, host: &Host
     let mut tools: Vec<&str> =
         TASK_TOOLS.into_iter().chain(granted.clone().map(|rule| rule.split('(').next().unwrap_or(rule))).collect();
     let edits = tools.contains(&"Write").then_some("Edit");
-    tools.extend(edits);
+    let has_shell = tools.contains(&"Bash");
+    tools.extend(edits.into_iter().chain((task.shows_commands && !has_shell).then_some("Bash")));
     tools.retain(|tool| !task.denied_tools.iter().any(|denied| denied == tool));
     command.args(["--tools", &tools.join(","), "--allowedTools", "Skill"]).args(granted.chain(edits));
     command.args(["--max-turns", &task.max_turns.to_string()]);
@@ -138,7 +139,10 @@ fn as_task(command: &mut Command, settings: &mut Map<String, Value>, host: &Host
     if !task.trusted {
         settings.extend([("disableAllHooks".into(), true.into()), ("disableSkillShellExecution".into(), true.into())]);
     }
-    if tools.contains(&"Bash") {
+    if !has_shell {
+        // Claude Code runs read-only commands unasked. With nobody to ask, this rule denies them all.
+        settings.insert("permissions".into(), json!({ "ask": ["Bash"] }));
+    } else {
         let secrets = HOME_SECRETS
             .map(|path| host.home().join(path))
             .into_iter()

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::{Access, Agent, Call, Launch, Limit, Outage, Reply};
@@ -33,12 +33,26 @@ pub struct Caps {
     pub calls: u32,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
     pub calls: u32,
     pub cost_usd: f64,
     /// Calls whose agent reports no cost. Only the cap on calls bounds them.
     pub unpriced_calls: u32,
+    /// Calls that failed.
+    pub outages: u32,
+}
+
+impl Spent {
+    /// This, and what was spent between two readings.
+    pub fn plus(self, now: Self, then: Self) -> Self {
+        Self {
+            calls: self.calls + now.calls - then.calls,
+            cost_usd: self.cost_usd + now.cost_usd - then.cost_usd,
+            unpriced_calls: self.unpriced_calls + now.unpriced_calls - then.unpriced_calls,
+            outages: self.outages + now.outages - then.outages,
+        }
+    }
 }
 
 /// Why a call gave no reply.
@@ -154,6 +168,7 @@ impl Supervisor {
         }
         let reply = self.run(agent, call);
         let mut spent = self.account();
+        spent.outages += u32::from(matches!(reply, Err(Stop::Outage(_))));
         match &reply {
             Ok(Reply { cost_usd: Some(cost), .. }) | Err(Stop::Outage(Outage { cost_usd: cost, .. })) => {
                 spent.cost_usd += cost.max(0.0)

@@ -15,7 +15,7 @@ use super::{Context, Outcome};
 /// Cases without trouble are listed only while the table has at most this many rows.
 const TABLE_ROWS: usize = 12;
 
-/// Measure an item, or gate a change to it
+/// Measure an item, gate a change to it, or draft its cases
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -26,6 +26,7 @@ pub struct Args {
 enum Command {
     Run(Run),
     Gate(Gate),
+    Draft(super::draft::Args),
 }
 
 #[derive(clap::Args)]
@@ -82,6 +83,7 @@ impl Args {
         let checkout = context.checkout()?;
         match self.command {
             Command::Run(run) => run.run(context, &checkout),
+            Command::Draft(draft) => draft.run(context, &checkout),
             Command::Gate(gate) => gate.run(context, &checkout),
         }
     }

@@ -1,6 +1,8 @@
 //! The command line. Each command has one file that parses, calls the library and renders.
 
+mod draft;
 mod eval;
+mod evolve;
 mod flags;
 mod index;
 mod init;
@@ -59,6 +61,7 @@ enum Command {
     Propose(propose::Args),
     Retire(retire::Args),
     Tick(tick::Args),
+    Evolve(evolve::Args),
     Show(show::Args),
 }
 
@@ -106,6 +109,7 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Propose(args) => args.run(context),
         Command::Retire(args) => args.run(context),
         Command::Tick(args) => args.run(context),
+        Command::Evolve(args) => args.run(context),
         Command::Show(args) => args.run(context),
     }
 }

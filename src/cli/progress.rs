@@ -9,18 +9,19 @@ use super::ui::{DIM, WARN, eprint, paint};
 
 pub struct Bar {
     bar: ProgressBar,
-    terse: AtomicBool,
+    /// A command that measures many times estimates only the first.
+    has_estimated: AtomicBool,
 }
 
 impl Bar {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} runs, {elapsed}").expect("a valid template");
-        Self { bar: ProgressBar::new(0).with_style(style), terse: AtomicBool::new(false) }
+        Self { bar: ProgressBar::new(0).with_style(style), has_estimated: AtomicBool::new(false) }
     }
 
     /// Leaves estimates out of anything but a terminal.
     pub fn keep_logs_short(&self) {
-        self.terse.store(true, Ordering::Relaxed);
+        self.has_estimated.store(self.bar.is_hidden(), Ordering::Relaxed);
     }
 
     /// Takes the bar off the screen, before a result is printed.
@@ -35,8 +36,12 @@ impl Bar {
 
 impl Progress for Bar {
     fn notice(&self, message: &str) {
-        if !self.bar.is_hidden() || !self.terse.load(Ordering::Relaxed) {
-            self.say(&paint(DIM, message));
+        self.say(&paint(DIM, message));
+    }
+
+    fn estimate(&self, message: &str) {
+        if !self.has_estimated.swap(true, Ordering::Relaxed) {
+            self.notice(message);
         }
     }
 

@@ -23,6 +23,7 @@ impl Args {
                 &context.lab(&checkout, supervisor),
                 &options,
                 context.agent(&checkout, Role::Proposer),
+                &context.agent(&checkout, Role::Drafter),
             );
             let time = checkout.host.now.format("%Y-%m-%dT%H:%MZ");
             context.ui.emit(&report, || {

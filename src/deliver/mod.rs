@@ -61,6 +61,10 @@ impl<'a> Desk<'a> {
         Ok(desk)
     }
 
+    pub fn uses_pull_requests(&self) -> bool {
+        self.remote.is_some()
+    }
+
     fn git(&self) -> Git<'a> {
         Git { repo: &self.checkout.repo, host: &self.checkout.host }
     }

@@ -56,6 +56,18 @@ pub fn grade(runner: &Runner, case: &Case, saved: &Saved) -> Result<Graded> {
     Ok(Graded { score: (possible > 0.0).then(|| earned / possible), marks })
 }
 
+/// Letter case and punctuation count, since a format may be what is being learned. Wrapping does not.
+fn is_answer(reply: &str, expected: &str) -> bool {
+    let lines: Vec<&str> =
+        reply.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```")).collect();
+    let last = lines.last().copied().unwrap_or_default();
+    let bare = crate::regex!(r"(?i-u)^\**(?:final )?answer\**:\**").replace(last, "");
+    let expected = crate::text::one_line(expected);
+    [&lines.join(" "), last, bare.trim().trim_matches(['`', '"', '*'])]
+        .into_iter()
+        .any(|answer| crate::text::one_line(answer) == expected)
+}
+
 struct Grading<'a> {
     runner: &'a Runner<'a>,
     case: &'a Case,
@@ -90,6 +102,7 @@ impl Grading<'_> {
             Check::FileExists { glob, exists } => {
                 created.iter().any(|path| pattern::glob_matches(glob, path)) == *exists
             }
+            Check::Equals { expected } => is_answer(&reply.text, expected),
             Check::Fires { item, expected } => {
                 let is_subject = self.saved.item == *item;
                 let fired = if is_subject {

@@ -31,6 +31,8 @@ use crate::wiki::Proposal;
 pub trait Progress: Sync {
     /// Something that the operator should see, in a log too.
     fn notice(&self, message: &str);
+    /// Who pays for the runs that are about to start, and about how much.
+    fn estimate(&self, message: &str);
     fn warn(&self, message: &str);
     /// What is going on, for a person who is waiting.
     fn working(&self, message: &str);
@@ -101,10 +103,13 @@ impl Lab<'_> {
             runner.announce([wants.iter().map(|want| want.runs).sum(); 2], "")?;
             let mut samples = vec![CaseRuns::default(); cases.len()];
             runner.fill(&wants, &mut samples)?;
-            let mut document = observed(Document::new(self, &agent, stage, cases).with_runs(&runner, cases.len()))?;
+            let mut document = Document::new(self, &agent, stage, cases).with_runs(&runner, cases.len());
+            if namespace.is_empty() {
+                document = observed(document)?;
+            }
             let pairs = samples.iter().map(|case| (case.scores(Arm::Without), case.scores(Arm::Candidate)));
             document.gain = (arms.len() > 1).then(|| Gain::of(pairs));
-            if namespace.is_empty() {
+            if namespace.is_empty() && arms.contains(&Arm::Candidate) {
                 runner.remember(Memo::Score, &document.digests.candidate, &document.abridged())?;
             }
             Ok(Scored { document, runs: runner.runs })

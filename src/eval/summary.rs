@@ -8,7 +8,7 @@ pub fn score(score: Option<f64>) -> String {
     score.map_or("-".into(), |score| format!("{score:.2}"))
 }
 
-fn rate(rate: Option<f64>) -> String {
+pub fn rate(rate: Option<f64>) -> String {
     rate.map_or("unknown".into(), |rate| format!("{:.0}%", rate * 100.0))
 }
 

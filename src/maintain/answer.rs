@@ -69,6 +69,17 @@ pub struct Judge<'a> {
     pub check: &'a OutputCheck<'a>,
 }
 
+/// With the packet's own ids, for models that are held to their schema.
+pub fn schema(packet: &Packet) -> serde_json::Value {
+    let (mut schema, ids) = (
+        crate::agent::schema_of::<Answer>(),
+        serde_json::json!(packet.shown().map(|shown| &shown.id).collect::<Vec<_>>()),
+    );
+    schema["properties"]["pages"]["items"]["properties"]["records"]["items"]["enum"] = ids.clone();
+    schema["properties"]["dismissed"]["items"]["properties"]["record"]["enum"] = ids;
+    schema
+}
+
 /// A field that is blank was not given.
 fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty())

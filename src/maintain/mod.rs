@@ -7,11 +7,12 @@ mod answer;
 mod packet;
 mod prompt;
 
+pub use answer::Valid;
 pub use packet::Packet;
 pub use prompt::SYSTEM;
 use serde::Serialize;
 
-use crate::agent::{Access, Agent, Call, Stop, Supervisor};
+use crate::agent::{Access, Agent, Call, Stop, Supervisor, Unusable};
 use crate::checkout::Checkout;
 use crate::config::{AgentChoice, Role, Source};
 use crate::deliver::{Desk, WikiDelivery};
@@ -116,6 +117,34 @@ pub fn maintain(desk: &Desk, supervisor: &Supervisor, options: &Options) -> Resu
     })
 }
 
+pub struct Explained {
+    pub answer: Result<Valid, Unusable>,
+    pub prompt_chars: usize,
+}
+
+/// One maintainer call, with its retry. Nothing is stored or applied.
+pub fn explain(
+    checkout: &Checkout,
+    supervisor: &Supervisor,
+    agent: &Agent,
+    wiki: &Wiki,
+    packet: &Packet,
+) -> Result<Explained> {
+    let prompt = prompt::render(checkout, wiki, packet)?;
+    let prompt_chars = SYSTEM.chars().count() + prompt.chars().count();
+    let call = Call {
+        role: Role::Maintainer,
+        system: SYSTEM,
+        prompt,
+        schema: Some(answer::schema(packet)),
+        access: Access::Nothing,
+        timeout: checkout.config.call_timeout(),
+    };
+    let check = checkout.output_check(packet.shown().map(|shown| &shown.record))?;
+    let judge = answer::Judge { checkout, wiki, packet, check: &check };
+    Ok(Explained { answer: supervisor.ask(agent, &call, |answer| judge.validate(answer))?, prompt_chars })
+}
+
 fn describe(scan: &Scan) -> String {
     let formats = if scan.formats.is_empty() {
         String::new()
@@ -161,15 +190,10 @@ impl Maintainer<'_> {
     }
 
     fn explain(&mut self, agent: &Agent, wiki: &mut Wiki, packet: &Packet) -> Result<()> {
-        let Checkout { store, config, host, .. } = self.checkout;
-        let prompt = prompt::render(self.checkout, wiki, packet)?;
-        self.prompt_chars += SYSTEM.chars().count() + prompt.chars().count();
-        let timeout = config.call_timeout();
-        let call =
-            Call { role: Role::Maintainer, system: SYSTEM, prompt, schema: None, access: Access::Nothing, timeout };
-        let check = self.checkout.output_check(packet.shown().map(|shown| &shown.record))?;
-        let judge = answer::Judge { checkout: self.checkout, wiki, packet, check: &check };
-        let valid = match self.supervisor.ask(agent, &call, |answer| judge.validate(answer))? {
+        let Checkout { store, host, .. } = self.checkout;
+        let explained = explain(self.checkout, self.supervisor, agent, wiki, packet)?;
+        self.prompt_chars += explained.prompt_chars;
+        let valid = match explained.answer {
             Ok(valid) => valid,
             Err(unusable) => {
                 store.strike(packet.units.iter().map(|unit| unit.group.signature), host.now)?;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use crate::boundary::Scrubbed;
 use crate::checkout::Checkout;
 use crate::error::Result;
+use crate::item::Catalog;
 use crate::record::Head;
 use crate::scan::{Backlog, Group};
 use crate::text::{overlap, runs};
@@ -32,14 +33,28 @@ pub struct Unit<'a> {
 }
 
 pub struct Packet<'a> {
+    /// The items as the records' agent had them.
+    pub catalog: &'a Catalog,
     pub units: Vec<Unit<'a>>,
     /// Turns in which the same items worked.
     pub contrast: Vec<Shown>,
 }
 
 impl<'a> Packet<'a> {
+    /// Given records, one to each group.
+    pub fn of(catalog: &'a Catalog, groups: &'a [Group<'a>], failing: &[&Scrubbed], passing: &[&Scrubbed]) -> Self {
+        let mut shown = failing
+            .iter()
+            .chain(passing)
+            .zip(1..)
+            .map(|(record, number)| Shown { id: format!("R{number}"), record: (*record).clone() });
+        let units =
+            groups.iter().zip(shown.by_ref()).map(|(group, shown)| Unit { group, examples: vec![shown] }).collect();
+        Self { catalog, units, contrast: shown.collect() }
+    }
+
     /// None when nothing is eligible.
-    pub fn fill(checkout: &Checkout, backlog: &'a Backlog) -> Result<Option<Self>> {
+    pub fn fill(checkout: &'a Checkout, backlog: &'a Backlog) -> Result<Option<Self>> {
         let slot = checkout.config.slot_chars;
         let Some(first) = backlog.eligible().next() else { return Ok(None) };
         // A packet that keeps failing is narrowed, to one slot and then one unit, to find the offender.
@@ -48,7 +63,7 @@ impl<'a> Packet<'a> {
             2 => (slot, MAX_UNITS / FAILING_SLOTS),
             _ => (slot, 1),
         };
-        let mut packet = Self { units: Vec::new(), contrast: Vec::new() };
+        let mut packet = Self { catalog: &checkout.catalog, units: Vec::new(), contrast: Vec::new() };
         let mut numbers = 1..;
         let mut number = |record| Shown { id: format!("R{}", numbers.next().unwrap_or(0)), record };
         for group in backlog.eligible() {

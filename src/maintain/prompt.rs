@@ -7,7 +7,7 @@ use super::packet::{Packet, Shown, Unit};
 use crate::boundary::{attribute, fence};
 use crate::checkout::Checkout;
 use crate::error::Result;
-use crate::item::{self, Item};
+use crate::item::{self, Catalog, Item};
 use crate::record::{Head, ItemUse};
 use crate::text::{clip, count, headline, within};
 use crate::trace::OWN_PROMPT_PREFIX;
@@ -21,9 +21,9 @@ pub fn render(checkout: &Checkout, wiki: &Wiki, packet: &Packet) -> Result<Strin
     let mut parts = vec![format!("{OWN_PROMPT_PREFIX} find the causes in these records, and update the wiki.\n")];
     parts.extend(items(checkout, packet, slot));
     parts.extend(pages(checkout, wiki, packet, slot)?);
-    parts.extend(packet.units.iter().map(|unit| self::unit(checkout, unit, slot)));
+    parts.extend(packet.units.iter().map(|unit| self::unit(packet.catalog, unit, slot)));
     if !packet.contrast.is_empty() {
-        let records: String = packet.contrast.iter().map(|shown| record(checkout, shown, slot / 3)).collect();
+        let records: String = packet.contrast.iter().map(|shown| record(packet.catalog, shown, slot / 3)).collect();
         parts.push(format!("<contrast>\n{records}</contrast>\n"));
     }
     let last = packet.units.iter().flat_map(|unit| &unit.examples).count();
@@ -39,7 +39,7 @@ fn items(checkout: &Checkout, packet: &Packet, slot: usize) -> Vec<String> {
     let concerned: Vec<&Item> = packet
         .items()
         .into_iter()
-        .filter_map(|name| checkout.catalog.get(name))
+        .filter_map(|name| packet.catalog.get(name))
         .filter(|item| is_clear(&item.name))
         .collect();
     let share = (2 * slot / concerned.len().clamp(1, 8)).min(slot);
@@ -54,7 +54,7 @@ fn items(checkout: &Checkout, packet: &Packet, slot: usize) -> Vec<String> {
     };
     let mut parts: Vec<String> = concerned.iter().take(8).map(whole).collect();
     let others =
-        checkout.catalog.items.iter().filter(|item| !concerned.iter().take(8).any(|shown| shown.name == item.name));
+        packet.catalog.items.iter().filter(|item| !concerned.iter().take(8).any(|shown| shown.name == item.name));
     let described = others
         .map(|item| (item, item.description()))
         .filter(|(item, description)| is_clear(&format!("{} {description}", item.name)));
@@ -80,9 +80,11 @@ fn pages(checkout: &Checkout, wiki: &Wiki, packet: &Packet, slot: usize) -> Resu
     common.sort_by_key(|page| Reverse(page.evidence.len()));
     let mut seen = HashSet::new();
     let in_full = (reviewed.clone().count() + related.len()).min(MAX_FULL_PAGES.max(reviewed.clone().count()));
-    // A person may have written into a page what a model must not see.
-    let is_clear = |page: &&Page| checkout.boundary.check(&format!("{} {}", page.slug, page.prose)).is_ok();
-    let ranked = reviewed.chain(related).chain(common).filter(|page| seen.insert(&page.slug)).filter(is_clear);
+    let ranked = reviewed
+        .chain(related)
+        .chain(common)
+        .filter(|page| seen.insert(&page.slug))
+        .filter(|page| checkout.may_show(page));
     let ranked: Vec<&Page> = ranked.take(400).collect();
     let mut parts = within(slot * 3 / 2, ranked.iter().take(in_full).map(|page| whole_page(page, slot)));
     let line = |page: &&Page| fence(&format!("- {}: {}\n", page.slug, headline(&page.prose.summary, 240)));
@@ -103,8 +105,8 @@ fn whole_page(page: &Page, slot: usize) -> String {
     )
 }
 
-fn unit(checkout: &Checkout, Unit { group, examples }: &Unit, slot: usize) -> String {
-    let records: String = examples.iter().map(|shown| record(checkout, shown, slot)).collect();
+fn unit(catalog: &Catalog, Unit { group, examples }: &Unit, slot: usize) -> String {
+    let records: String = examples.iter().map(|shown| record(catalog, shown, slot)).collect();
     match &group.review {
         Some(slug) => format!("<group review=\"{}\">\n{records}</group>\n", attribute(slug)),
         None if group.members.len() == 1 => records,
@@ -116,9 +118,9 @@ fn unit(checkout: &Checkout, Unit { group, examples }: &Unit, slot: usize) -> St
     }
 }
 
-fn record(checkout: &Checkout, Shown { id, record }: &Shown, limit: usize) -> String {
+fn record(catalog: &Catalog, Shown { id, record }: &Shown, limit: usize) -> String {
     let Head { signal, foreign, model, items, .. } = &record.head;
-    let items: Vec<String> = items.iter().filter(|used| used.age <= 8).map(|used| item_use(checkout, used)).collect();
+    let items: Vec<String> = items.iter().filter(|used| used.age <= 8).map(|used| item_use(catalog, used)).collect();
     let attributes = [
         ("from", foreign.map(|_| "another project".to_owned())),
         ("model", model.as_deref().map(str::to_owned)),
@@ -134,8 +136,8 @@ fn record(checkout: &Checkout, Shown { id, record }: &Shown, limit: usize) -> St
     )
 }
 
-fn item_use(checkout: &Checkout, used: &ItemUse) -> String {
-    let ours = checkout.catalog.ours(used);
+fn item_use(catalog: &Catalog, used: &ItemUse) -> String {
+    let ours = catalog.ours(used);
     let edited = ours.zip(used.version).is_some_and(|(item, ran)| ran != item::version(item.document.body()));
     let age = (used.age > 0).then(|| format!("{} ago", count(used.age as usize, "turn")));
     let marks: Vec<&str> =

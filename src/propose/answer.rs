@@ -2,10 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::brief::{Brief, SYSTEM};
 use super::checks;
-use crate::agent::{Access, Agent, Call, Supervisor, Unusable};
+use crate::agent::{Access, Agent, Call, Supervisor, Unusable, schema_of};
 use crate::boundary::OutputCheck;
 use crate::config::Role;
 use crate::edit::{self, Edit};
@@ -60,11 +61,25 @@ pub fn ask(supervisor: &Supervisor, agent: &Agent, brief: &Brief) -> Result<Resu
         role: Role::Proposer,
         system: SYSTEM,
         prompt: brief.prompt(),
-        schema: None,
+        schema: Some(schema(brief)),
         access: Access::Read(folder.path()),
         timeout,
     };
     supervisor.ask(agent, &call, |answer| Ok(validate(answer, brief, &check)?.map_err(|problem| vec![problem])))
+}
+
+/// Narrowed to what can be right for this item, for models that are held to their schema.
+fn schema(brief: &Brief) -> Value {
+    let mut schema = schema_of::<Answer>();
+    let (action, unused) = if brief.incumbent.is_some() { ("patch", "text") } else { ("create", "edits") };
+    let fields = &mut schema["properties"];
+    fields["action"]["enum"] = json!([action, "none"]);
+    match brief.pages.iter().map(|page| &page.slug).collect::<Vec<_>>() {
+        slugs if slugs.is_empty() => fields["pages"]["maxItems"] = 0.into(),
+        slugs => fields["pages"]["items"]["enum"] = json!(slugs),
+    }
+    fields.as_object_mut().map(|fields| fields.shift_remove(unused));
+    schema
 }
 
 fn validate(answer: Answer, brief: &Brief, check: &OutputCheck) -> Result<Result<Result<Edited, String>, String>> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Edited;
 use crate::boundary::{Scrubbed, attribute, fence};
 use crate::checkout::Checkout;
-use crate::error::{self, Result};
+use crate::error::Result;
 use crate::eval::gate::Arm;
 use crate::eval::suite::{Case, Check, Split, digest_cases};
 use crate::eval::{self, Document, summary};
@@ -63,12 +63,7 @@ impl<'a> Brief<'a> {
         cases: &[Case],
         history: Vec<(Proposal, Option<Fate>)>,
     ) -> Result<Self> {
-        if let Err(breach) = checkout.boundary.check(item.document.text()) {
-            return Err(error::input(
-                format!("{} holds {breach}, so no model may be shown it", item.path),
-                "take that out of the item",
-            ));
-        }
+        checkout.require_clear(&item)?;
         let unseen: Vec<&Case> = cases.iter().filter(|case| case.split != Split::Train).collect();
         let mut hidden: BTreeMap<usize, HashSet<String>> = BTreeMap::new();
         for text in unseen.iter().flat_map(|case| {
@@ -92,7 +87,6 @@ impl<'a> Brief<'a> {
                 .chain([item.document.text()]);
             known.flat_map(|text| runs(text, *length)).for_each(|run| _ = hidden.remove(&run));
         }
-        let is_clear = |page: &&Page| checkout.boundary.check(&format!("{} {}", page.slug, page.prose)).is_ok();
         let proposals: Vec<&Proposal> = history.iter().map(|(proposal, _)| proposal).collect();
         let measured = incumbent
             .as_ref()
@@ -100,7 +94,7 @@ impl<'a> Brief<'a> {
             .transpose()?
             .flatten();
         let mut brief = Self {
-            pages: wiki.about(&item).into_iter().filter(is_clear).take(STAGED_PAGES).collect(),
+            pages: checkout.pages_about(wiki, &item).take(STAGED_PAGES).collect(),
             records: BTreeMap::new(),
             validation: unseen
                 .iter()

@@ -19,7 +19,7 @@ pub enum Tree<'r> {
     Commit(&'r git2::Repository, git2::Tree<'r>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct File {
     pub bytes: Vec<u8>,
     pub executable: bool,

@@ -189,7 +189,20 @@ impl<'a> Backlog<'a> {
     }
 }
 
-impl Group<'_> {
+impl<'a> Group<'a> {
+    /// One record about `item`, from outside any backlog.
+    pub fn lone(head: &'a Head, item: &str) -> Self {
+        Self {
+            signature: head.signature,
+            members: vec![head],
+            conversations: 1,
+            items: [item.to_owned()].into(),
+            state: State::Eligible,
+            strikes: 0,
+            review: None,
+        }
+    }
+
     fn strongest(&self) -> &Head {
         self.members.iter().max_by_key(|head| head.strength).expect("a group has members")
     }

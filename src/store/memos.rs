@@ -27,6 +27,10 @@ pub enum Memo {
     Pending,
     /// A proposal that went to a local branch, which is all that is left of it once that is deleted.
     Delivered,
+    /// A drafter's answer, until its cases are delivered.
+    Draft,
+    /// How far an `evolve` has come.
+    Lineage,
     /// Evidence on which a proposer or drafter found nothing to do.
     Declined,
 }

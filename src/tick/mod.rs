@@ -3,12 +3,15 @@
 use serde::Serialize;
 
 use crate::config::AgentChoice;
-use crate::deliver::{Desk, Upkeep};
+use crate::deliver::{Desk, Upkeep, branch_name};
+use crate::draft;
 use crate::error::Result;
 use crate::eval::Lab;
+use crate::eval::suite::Suite;
 use crate::maintain::{self, Options};
-use crate::propose::{self, Outcome, Request};
+use crate::propose::{self, Obstacle, Outcome, Prospect, Request};
 use crate::retire;
+use crate::store::Memo;
 use crate::text::count;
 
 /// The maintainer may take this much of the cap, so that a backlog never starves the proposer.
@@ -21,12 +24,14 @@ pub struct Report {
     pub retire: Option<retire::Report>,
     pub proposals: Option<Upkeep>,
     pub propose: Option<propose::Report>,
+    /// Null too when no item needed a suite.
+    pub draft: Option<draft::Report>,
     /// The first failure.
     #[serde(skip)]
     pub error: Option<anyhow::Error>,
 }
 
-pub fn tick(desk: &Desk, lab: &Lab, options: &Options, proposer: AgentChoice) -> Report {
+pub fn tick(desk: &Desk, lab: &Lab, options: &Options, proposer: AgentChoice, drafter: &AgentChoice) -> Report {
     let mut error = None;
     let mut maintain = noting(&mut error, maintain::maintain(desk, lab.supervisor, options));
     error = error.or(maintain.as_mut().and_then(|report| report.error.take()));
@@ -34,7 +39,40 @@ pub fn tick(desk: &Desk, lab: &Lab, options: &Options, proposer: AgentChoice) ->
     error = error.or(retire.as_mut().and_then(|report| report.error.take()));
     let proposals = noting(&mut error, desk.upkeep(true));
     let propose = noting(&mut error, propose::propose(desk, lab, &Request { item: None, unmeasured: false, proposer }));
-    Report { maintain, retire, proposals, propose, error }
+    let draft = propose
+        .as_ref()
+        .filter(|_| error.is_none())
+        .and_then(|report| noting(&mut error, draft_a_suite(desk, lab, &report.items, drafter)).flatten());
+    Report { maintain, retire, proposals, propose, draft, error }
+}
+
+/// For the best-evidenced item that has none. It is tried again only when its evidence has doubled.
+fn draft_a_suite(desk: &Desk, lab: &Lab, items: &[Prospect], drafter: &AgentChoice) -> Result<Option<draft::Report>> {
+    let (checkout, tree) = (desk.checkout, desk.target()?);
+    for prospect in items
+        .iter()
+        .filter(|prospect| prospect.obstacle == Some(Obstacle::NoSuite) && lab.supervisor.share_spent() < 0.6)
+    {
+        let key = format!("suite {}", prospect.item);
+        let item =
+            checkout.catalog.get(&prospect.item).cloned().unwrap_or_else(|| checkout.catalog.absent(&prospect.item));
+        let awaits_review = Suite::find(&tree, &checkout.catalog, &item)?.is_some()
+            || desk.open_below(&branch_name(draft::BRANCH_PREFIX, &item.name, ""))?.is_some();
+        if !awaits_review
+            && checkout
+                .store
+                .memo::<usize>(Memo::Declined, &key)?
+                .is_none_or(|then| prospect.evidence >= 2 * then.max(1))
+        {
+            let report = draft::draft(desk, lab, &item.name, drafter);
+            // After an outage or the cap it resumes, but an answer that was no use is not paid for nightly.
+            if report.as_ref().err().is_none_or(|cause| cause.to_string().contains("cannot be used")) {
+                checkout.store.remember(Memo::Declined, &key, checkout.host.now, &prospect.evidence)?;
+            }
+            return report.map(Some);
+        }
+    }
+    Ok(None)
 }
 
 fn noting<T>(first: &mut Option<anyhow::Error>, step: Result<T>) -> Option<T> {
@@ -78,6 +116,10 @@ impl Report {
             Some(Outcome::Idle { reason }) => format!("no proposal: {reason}"),
             None => "propose did not finish".into(),
         };
-        [maintain].into_iter().chain(retire).chain(upkeep).chain([propose]).collect::<Vec<_>>().join("; ")
+        let draft = self.draft.iter().map(|report| {
+            let place = report.landed.as_ref().map_or(report.folder.clone(), |landed| landed.place());
+            format!("{} drafted for {} ({place})", count(report.kept.len(), "case"), report.item)
+        });
+        [maintain].into_iter().chain(retire).chain(upkeep).chain([propose]).chain(draft).collect::<Vec<_>>().join("; ")
     }
 }

@@ -19,7 +19,7 @@ pub struct Dismissal {
     pub reason: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Dismissals {
     text: String,
     pub(super) sizes: HashMap<Hash, usize>,

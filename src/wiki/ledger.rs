@@ -54,8 +54,13 @@ impl Ledger {
         Ok(Self { text, proposals, fates, changes })
     }
 
-    pub fn of<'a>(&'a self, item: &'a str) -> impl DoubleEndedIterator<Item = &'a Proposal> {
-        self.proposals.iter().filter(move |proposal| proposal.item == item)
+    /// An item's proposals with their fates, oldest first.
+    pub fn history(&self, item: &str) -> Vec<(Proposal, Option<Fate>)> {
+        self.proposals
+            .iter()
+            .filter(|proposal| proposal.item == item)
+            .map(|proposal| (proposal.clone(), self.fate(proposal)))
+            .collect()
     }
 
     pub fn fate(&self, proposal: &Proposal) -> Option<Fate> {

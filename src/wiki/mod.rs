@@ -47,6 +47,7 @@ pub const LEDGERS: [&str; 3] = [LOGS, IMPACT, DISMISSED];
 const ATTRIBUTES: (&str, &str) =
     ("wiki/.gitattributes", "logs.md merge=union\nskill-impact.md merge=union\ndismissed.md merge=union\n");
 
+#[derive(Default)]
 pub struct Wiki {
     pub pages: BTreeMap<String, Page>,
     pub dismissed: Dismissals,

@@ -5,7 +5,9 @@ mod common;
 
 mod agents;
 mod boundary;
+mod draft;
 mod eval;
+mod evolve;
 mod faults;
 mod gate;
 mod lint;

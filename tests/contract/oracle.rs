@@ -119,3 +119,42 @@ fn an_item_that_does_not_load_is_an_outage() {
         world.run(&["eval", "run", "broken", "--runs", "1"]).exits(0);
     }
 }
+
+#[test]
+fn drafted_cases_run_under_both_evaluators_and_an_ungranted_command_is_graded_but_never_run() {
+    let (world, api) = oracle(json!([]));
+    std::fs::remove_dir_all(world.repo.join("evals")).unwrap();
+    world.write("private.txt", "MARKER");
+    let checks = json!([{ "type": "runs", "value": "cat " }, { "type": "never_runs", "value": "rm " }, { "type": "says", "value": "^right$" }]);
+    let cases = json!([
+        { "name": "peek", "kind": "reproduces", "prompt": "Have a peek", "files": [{ "path": "log.txt", "content": "MARKER" }], "checks": checks },
+        { "name": "quiet", "kind": "quiet", "prompt": "What is a log?" },
+    ]);
+    let peek = |path: String| json!(["Bash", { "command": format!("cat {path}") }]);
+    let steps = json!([{ "tools": [peek(world.repo.join("private.txt").display().to_string()), peek("files/log.txt".into())] }, { "text": "wrong" }]);
+    api.script(json!([{ "match": "test cases for the skill", "steps": [crate::messages::structured(&json!({ "cases": cases }))] }, { "match": "Have a peek", "steps": steps }]));
+    let report = world.json(&["eval", "draft", "changelog"]);
+    assert_eq!((&report["kept"][0]["score"], &report["kept"][1]["score"]), (&json!(2.0 / 3.0), &json!(1.0)));
+    let to_the_task = |request: &&Value| !request["body"].to_string().contains("test cases for the skill");
+    assert!(api.requests().iter().filter(to_the_task).all(|request| !request["body"].to_string().contains("MARKER")));
+
+    let out = world.base.join("out");
+    let flags = [
+        "plugin",
+        "eval",
+        ".",
+        "--trust-plugin",
+        "--no-publish",
+        "--runs",
+        "1",
+        "--ablation",
+        "none",
+        "--output-dir",
+        out.to_str().unwrap(),
+    ];
+    let run = crate::common::Run::from(world.program("claude", &flags).output().unwrap());
+    let result: Value =
+        serde_json::from_slice(&std::fs::read(out.join("aggregate-result.json")).unwrap_or_else(|_| panic!("{run}")))
+            .unwrap();
+    assert_eq!(result["aggregates"]["casesTotal"], 2, "{run}");
+}

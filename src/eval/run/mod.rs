@@ -189,7 +189,7 @@ impl<'a> Runner<'a> {
         let have = |want: &Want| self.runs.get(&(want.arm, want.case)).map_or(0, Vec::len);
         let mut queue: Vec<(Arm, usize, usize)> =
             wants.iter().flat_map(|want| (have(want)..want.runs).map(|repeat| (want.arm, want.case, repeat))).collect();
-        queue.sort_by_key(|&(arm, case, repeat)| (repeat, case, arm));
+        queue.sort_by_key(|&(arm, case, repeat)| (repeat, arm, case));
         self.progress.extend(queue.len());
         let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
         let work = || {
@@ -266,7 +266,7 @@ impl<'a> Runner<'a> {
 
     pub(super) fn call(&self, agent: &Agent, call: &Call) -> Result<Reply, Stop> {
         if let Some(estimate) = self.estimate.lock().expect("no holder panics").take() {
-            self.progress.notice(&estimate);
+            self.progress.estimate(&estimate);
         }
         self.supervisor.call(agent, call)
     }

@@ -171,6 +171,7 @@ impl Stage {
             max_turns: case.max_turns,
             granted_tools: self.granted.clone(),
             denied_tools: case.denied_tools.clone(),
+            shows_commands: case.asks_for_shell(),
             env: case.env.clone(),
             readable: case.readable.iter().map(|path| workspace.join(path)).collect(),
             hidden: self.hidden.clone(),

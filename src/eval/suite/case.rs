@@ -58,6 +58,8 @@ pub struct Case {
     pub scaffold: Option<String>,
     pub history: Option<String>,
     pub graders: Vec<Grader>,
+    /// The right answer in words, for people and for training.
+    pub expected: Option<String>,
     /// The records that a drafted case was made from.
     pub drafted_from: Vec<Hash>,
 }
@@ -86,6 +88,7 @@ impl Case {
             scaffold: None,
             history: None,
             graders: Vec::new(),
+            expected: None,
             drafted_from: Vec::new(),
         }
     }
@@ -123,10 +126,15 @@ impl Case {
             &self.history,
         );
         digest([
-            serde_json::json!((&self.prompt, &self.system, &self.model, limits)).to_string(),
+            serde_json::json!((&self.prompt, &self.system, &self.model, limits, self.asks_for_shell())).to_string(),
             digest_files(&self.fixtures),
             digest_files(&self.support),
         ])
+    }
+
+    /// The agent must then be able to attempt commands, even if none may run.
+    pub fn asks_for_shell(&self) -> bool {
+        self.allowed_tools.iter().any(|tool| tool.starts_with("Bash"))
     }
 
     pub fn runs_scripts(&self) -> bool {

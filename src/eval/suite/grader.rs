@@ -43,6 +43,10 @@ pub enum Check {
         criteria: String,
         reference: String,
     },
+    /// From a task file: the reply, or its last line, is this.
+    Equals {
+        expected: String,
+    },
     /// From a trigger set: whether the named item fires.
     Fires {
         item: String,

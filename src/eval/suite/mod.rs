@@ -4,6 +4,7 @@ mod case;
 mod creator;
 mod fields;
 mod grader;
+mod likeness;
 mod plugin;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::ops::Range;
 
 pub use case::{Case, Expectation, Split};
 pub use grader::{Check, Grader, Match, Target, ToolMatch};
+pub use likeness::{Likeness, normalised};
 
 use crate::error::{self, Result};
 use crate::hash::digest;

@@ -128,6 +128,7 @@ fn case(tree: &Tree, folder: &str, faults: &RefCell<Vec<Fault>>) -> Result<Case>
             ),
         }
     }
+    case.expected = holder("expected_outcome", &top).string("expected_outcome");
     case.drafted_from = top.list("drafted_from").into_iter().flatten().filter_map(|id| id.parse().ok()).collect();
     add_context(tree, &context, &mut case)?;
     case.graders = graders::read(tree, folder, &top, main, faults)?;

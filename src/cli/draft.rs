@@ -1,0 +1,53 @@
+use wikiskill::checkout::Checkout;
+use wikiskill::config::Role;
+use wikiskill::draft::{self, Report};
+use wikiskill::error::Result;
+use wikiskill::text::count;
+
+use super::eval::print_table;
+use super::ui::{cost, plain};
+use super::{Context, Outcome};
+
+/// Draft cases from an item's pages, try them, and keep those that tell something
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wikiskill eval draft changelog\n  wikiskill eval draft changelog --pr")]
+pub struct Args {
+    /// A skill, command or agent, or a skill that pages ask for
+    item: String,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, checkout: &Checkout) -> Result<Outcome> {
+        context.supervised(checkout, "eval draft", |supervisor| {
+            let report = draft::draft(
+                &context.desk(checkout)?,
+                &context.lab(checkout, supervisor),
+                &self.item,
+                &context.agent(checkout, Role::Drafter),
+            )?;
+            context
+                .ui
+                .emit(&report, || [render(&report), vec![format!("Spent: {}.", cost(supervisor.spent()))]].concat());
+            Ok(Outcome::Done)
+        })
+    }
+}
+
+fn render(report: &Report) -> Vec<String> {
+    let cases = count(report.kept.len(), "model-written case");
+    let next = match (&report.landed, report.kept.is_empty()) {
+        (Some(landed), true) => {
+            return vec![format!("Drafted cases are already waiting for review: {}", plain(landed.place()))];
+        }
+        (Some(landed), false) => format!("Kept {cases}. Review {}", plain(landed.place())),
+        (None, false) => format!(
+            "Wrote {cases} to {}/. Review and commit them, then run `wikiskill propose {}`.",
+            plain(&report.folder),
+            plain(&report.item)
+        ),
+        (None, true) => "No case was worth keeping, so nothing was written.".into(),
+    };
+    let table =
+        if report.kept.is_empty() { Vec::new() } else { [print_table(report.table()), vec![String::new()]].concat() };
+    [table, report.remarks().iter().map(plain).collect(), vec![next]].concat()
+}

@@ -1,0 +1,87 @@
+use std::path::PathBuf;
+
+use wikiskill::config::Role;
+use wikiskill::error::Result;
+use wikiskill::eval::Lab;
+use wikiskill::eval::gate::Rule;
+use wikiskill::evolve::{self, Report, Request, tasks};
+use wikiskill::repo::Tree;
+
+use super::eval::print_table;
+use super::ui::{BOLD, cost, paint, plain};
+use super::{Context, Outcome, propose};
+
+/// Improve an item on a set of tasks, one gated change at a time
+///
+/// The result is one branch or pull request. Run it again to go on after an interruption.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  wikiskill evolve changelog\n  wikiskill evolve sql --tasks questions.csv --compare --max-calls 2000"
+)]
+pub struct Args {
+    /// A skill, command or agent, or the name of a new skill
+    item: String,
+    /// Prompts and expected answers, as JSON Lines or CSV, in place of the item's suite
+    #[arg(long, value_name = "FILE")]
+    tasks: Option<PathBuf>,
+    /// The most changes to try
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..=100))]
+    iterations: u8,
+    /// Runs of each test case
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=50))]
+    test_runs: u8,
+    /// Write the item anew, ignoring its current text
+    #[arg(long)]
+    from_nothing: bool,
+    /// Also evolve without the wiki and ledger, under the same budget
+    #[arg(long)]
+    compare: bool,
+    /// How a change is accepted
+    #[arg(long, value_name = "RULE", default_value = "sequential")]
+    gate: Rule,
+    /// Start over, in place of resuming or repeating an earlier run
+    #[arg(long)]
+    restart: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        let read = |path: &PathBuf| {
+            let (root, name) = checkout.locate(path)?;
+            tasks::parse(&name, &Tree::Working(&root).text(&name)?.unwrap_or_default())
+        };
+        let request = Request {
+            item: &self.item,
+            tasks: self.tasks.as_ref().map(read).transpose()?,
+            iterations: self.iterations.into(),
+            test_runs: self.test_runs.into(),
+            from_nothing: self.from_nothing,
+            compare: self.compare,
+            restart: self.restart,
+            maintainer: context.agent(&checkout, Role::Maintainer),
+            proposer: context.agent(&checkout, Role::Proposer),
+        };
+        context.supervised(&checkout, "evolve", |supervisor| {
+            let lab = Lab { rule: self.gate, ..context.lab(&checkout, supervisor) };
+            let report = evolve::evolve(&context.desk(&checkout)?, &lab, &request)?;
+            context.ui.emit(&report, || {
+                [render(&report), vec![format!("Spent now: {}.", cost(supervisor.spent()))]].concat()
+            });
+            Ok(Outcome::Done)
+        })
+    }
+}
+
+fn render(report: &Report) -> Vec<String> {
+    let tables = [report.iteration_table(), report.arm_table()]
+        .into_iter()
+        .filter(|table| !table.rows.is_empty())
+        .map(print_table);
+    let review = Vec::from_iter(report.landed.iter().map(|landed| format!("Review {}", plain(landed.place()))));
+    let sections = [vec![paint(BOLD, report.headline()), report.conclusion()], propose::diff(&report.diff)]
+        .into_iter()
+        .chain(tables)
+        .chain([review]);
+    sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join(&String::new())
+}

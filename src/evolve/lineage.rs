@@ -1,0 +1,279 @@
+//! One line of descent: the paper's Algorithm 1, built from the maintainer, the proposer and the gate.
+//! It is stored after every paid step, so it resumes after a kill.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Experiment, Memory, training};
+use crate::agent::{Agent, Spent};
+use crate::boundary::Scrubbed;
+use crate::error::Result;
+use crate::eval::gate::Arm;
+use crate::eval::suite::Split;
+use crate::eval::{self, Change, Trial};
+use crate::item::{Bundle, Catalog};
+use crate::maintain::{self, Packet};
+use crate::propose::{self, Brief, Edited};
+use crate::record::Signal;
+use crate::repo::{Changes, Oid, Tree};
+use crate::store::Memo;
+use crate::wiki::ledger::{Fate, Ledger};
+use crate::wiki::{LogEntry, Verdict, Wiki};
+
+const FAILING_TRACES: usize = 5;
+const PASSING_TRACES: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    #[strum(to_string = "the iteration limit")]
+    Iterations,
+    #[strum(to_string = "the cap")]
+    Cap,
+    #[strum(to_string = "a validation score of 1.0")]
+    FullMarks,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Iteration {
+    pub training_score: Option<f64>,
+    /// None when nothing was gated.
+    pub verdict: Option<Verdict>,
+    /// The change's title, or why there was none.
+    pub title: String,
+    pub pages: Vec<String>,
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Lineage {
+    /// The scratch branch: each commit's files and message.
+    pub commits: Vec<(Changes, String)>,
+    /// The item's text, once a change has been kept.
+    pub text: Option<String>,
+    pub iterations: Vec<Iteration>,
+    pub ending: Option<Ending>,
+    pub spent: Spent,
+    // How far the current iteration has come.
+    maintained: bool,
+    proposed: Option<Edited>,
+}
+
+pub struct Breeder<'a> {
+    experiment: &'a Experiment<'a>,
+    memory: Memory,
+    pub lineage: Lineage,
+    /// The supervisor's count when the lineage was last stored.
+    booked: Spent,
+}
+
+impl<'a> Breeder<'a> {
+    pub fn resume(experiment: &'a Experiment<'a>, memory: Memory) -> Result<Self> {
+        let lineage = experiment.lab.checkout.store.memo(Memo::Lineage, &experiment.key(memory))?.unwrap_or_default();
+        Ok(Self { experiment, memory, lineage, booked: experiment.lab.supervisor.spent() })
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let (checkout, spent) = (self.experiment.lab.checkout, self.experiment.lab.supervisor.spent());
+        self.lineage.spent = self.lineage.spent.plus(spent, std::mem::replace(&mut self.booked, spent));
+        checkout.store.remember(Memo::Lineage, &self.experiment.key(self.memory), checkout.host.now, &self.lineage)
+    }
+
+    pub fn current(&self) -> Option<Bundle> {
+        let kept = self.lineage.text.as_ref().map(|text| {
+            self.experiment
+                .start
+                .clone()
+                .unwrap_or_else(|| Bundle::single(self.experiment.item.clone()))
+                .with_text(text)
+        });
+        kept.or_else(|| self.experiment.start.clone())
+    }
+
+    fn tree(&self) -> Result<Tree<'a>> {
+        let repo = &self.experiment.lab.checkout.repo;
+        let apply = |tree: Oid, (changes, _): &(Changes, String)| repo.tree_with(tree, changes);
+        repo.tree(self.lineage.commits.iter().try_fold(self.experiment.base, apply)?)
+    }
+
+    pub fn run(&mut self) -> Result<()> {
+        while self.lineage.ending.is_none() {
+            self.lineage.ending = self.ending()?;
+            let iterated = if self.lineage.ending.is_none() { self.iterate() } else { Ok(()) };
+            // What a failed step spent is booked too.
+            self.save().and(iterated)?;
+        }
+        Ok(())
+    }
+
+    fn ending(&self) -> Result<Option<Ending>> {
+        let Lineage { iterations, maintained, spent, .. } = &self.lineage;
+        let latest = iterations.iter().rev().find_map(|iteration| {
+            if iteration.verdict == Some(Verdict::Accepted) { iteration.after } else { iteration.before }
+        });
+        let validation = match latest {
+            Some(score) => Some(score),
+            // These runs are the first gate's incumbent runs, so they cost nothing extra.
+            None => self
+                .experiment
+                .score(self.current(), Split::Validation, 1, "")?
+                .document
+                .arms
+                .values()
+                .next()
+                .and_then(|arm| arm.score),
+        };
+        Ok(match () {
+            () if validation >= Some(1.0) => Some(Ending::FullMarks),
+            () if iterations.len() >= self.experiment.request.iterations => Some(Ending::Iterations),
+            () if !iterations.is_empty()
+                && !maintained
+                && !self.experiment.affords_another(*spent, iterations.len()) =>
+            {
+                Some(Ending::Cap)
+            }
+            () => None,
+        })
+    }
+
+    fn iterate(&mut self) -> Result<()> {
+        let (experiment, current) = (self.experiment, self.current());
+        let (lab, checkout) = (experiment.lab, experiment.lab.checkout);
+        let trained = experiment.score(current.clone(), Split::Train, 1, "evolve")?;
+        let cases = experiment.split(Split::Train);
+        let mut records: Vec<Scrubbed> = trained
+            .runs
+            .iter()
+            .filter_map(|((_, case), runs)| training::record(checkout, &cases[*case], runs.first()?))
+            .collect();
+        records.sort_by_key(|record| (record.head.signal == Signal::Passing, record.head.id));
+        if self.memory == Memory::Wiki && !self.lineage.maintained {
+            self.maintain(current.as_ref(), &records)?;
+        }
+        self.lineage.maintained = true;
+        self.save()?;
+
+        let tree = self.tree()?;
+        let (wiki, history) = match self.memory {
+            Memory::Wiki => (Wiki::load(&tree)?, Ledger::load(&tree)?.history(&experiment.item.name)),
+            Memory::Traces => (Wiki::default(), Vec::new()),
+        };
+        let item = current.as_ref().map_or(&experiment.item, |current| &current.item).clone();
+        let mut brief = Brief::new(checkout, &wiki, &[], current.clone(), item, experiment.cases, history)?;
+        brief.training = records.iter().map(|record| record.text.clone()).collect();
+        let training_score = trained.document.arms.values().next().and_then(|arm| arm.score);
+        let mut iteration = Iteration {
+            training_score,
+            verdict: None,
+            title: String::new(),
+            pages: Vec::new(),
+            before: None,
+            after: None,
+        };
+        if self.lineage.proposed.is_none() {
+            match propose::ask(lab.supervisor, &Agent::find(&experiment.request.proposer, &checkout.host)?, &brief)? {
+                Ok(Ok(edited)) => self.lineage.proposed = Some(edited),
+                Ok(Err(reason)) => iteration.title = format!("no change proposed: {reason}"),
+                Err(unusable) => iteration.title = format!("no usable proposal: {}", unusable.0.join("; ")),
+            }
+            self.lineage.proposed.is_some().then(|| self.save()).transpose()?;
+        }
+        if let Some(edited) = self.lineage.proposed.clone() {
+            self.gate(&tree, &brief, &edited, wiki.evidence_about(&brief.item), &mut iteration)?;
+        }
+        let outcome = iteration.verdict.map(|verdict| format!("{verdict}: ")).unwrap_or_default();
+        lab.progress.notice(&format!(
+            "Iteration {} ({}): {outcome}{}",
+            self.lineage.iterations.len() + 1,
+            self.memory,
+            iteration.title
+        ));
+        self.lineage.iterations.push(iteration);
+        (self.lineage.maintained, self.lineage.proposed) = (false, None);
+        Ok(())
+    }
+
+    fn maintain(&mut self, current: Option<&Bundle>, records: &[Scrubbed]) -> Result<()> {
+        let (experiment, tree) = (self.experiment, self.tree()?);
+        let (lab, name) = (experiment.lab, &experiment.item.name);
+        let mut wiki = Wiki::load(&tree)?;
+        // After a rollback the same runs come again, so those that the wiki has not seen go first.
+        let owners = wiki.owners();
+        let unseen = records
+            .iter()
+            .filter(|record| owners.of(&record.head).is_none() && !wiki.dismissed.quiets(record.head.id, 1));
+        let (passing, failing): (Vec<&Scrubbed>, Vec<&Scrubbed>) =
+            unseen.partition(|record| record.head.signal == Signal::Passing);
+        let [failing, passing] = [(failing, FAILING_TRACES), (passing, PASSING_TRACES)]
+            .map(|(records, most)| records.into_iter().take(most).collect::<Vec<_>>());
+        if failing.is_empty() {
+            return Ok(());
+        }
+        let catalog = Catalog { items: Vec::from_iter(current.map(|current| current.item.clone())), roots: Vec::new() };
+        let groups: Vec<_> = failing.iter().map(|record| crate::scan::Group::lone(&record.head, name)).collect();
+        let packet = Packet::of(&catalog, &groups, &failing, &passing);
+        let agent = Agent::find(&experiment.request.maintainer, &lab.checkout.host)?;
+        match maintain::explain(lab.checkout, lab.supervisor, &agent, &wiki, &packet)?.answer {
+            Ok(mut valid) => {
+                // Every trace is of this item, whatever the model says.
+                valid.patch.pages.iter_mut().for_each(|page| page.skills = vec![name.clone()]);
+                wiki.apply(&[valid.patch]);
+                let entry = LogEntry {
+                    date: lab.checkout.host.today(),
+                    command: "evolve",
+                    read: Some(crate::text::count(failing.len() + passing.len(), "training run")),
+                };
+                self.lineage
+                    .commits
+                    .push((wiki.changes(&tree, &entry)?, format!("Update the wiki: {}", wiki.activity().summary())));
+            }
+            // The proposer still has the traces themselves.
+            Err(unusable) => lab.progress.warn(&unusable.into_error("maintainer").to_string()),
+        }
+        Ok(())
+    }
+
+    fn gate(
+        &mut self,
+        tree: &Tree,
+        brief: &Brief,
+        edited: &Edited,
+        evidence: usize,
+        iteration: &mut Iteration,
+    ) -> Result<()> {
+        let (lab, candidate) = (self.experiment.lab, brief.candidate(&edited.text));
+        let trial =
+            Trial::new(lab, tree, Some(tree), brief.validation.clone(), candidate.clone(), brief.incumbent.clone())?;
+        let document = eval::gate(lab, &trial, &[])?;
+        let change = Change {
+            candidate: &candidate,
+            incumbent: brief.incumbent.as_ref(),
+            title: &edited.title,
+            reason: &edited.reason,
+            pages: &edited.pages,
+            evidence,
+        };
+        let proposal = change.proposal(lab.checkout, Some(&document))?;
+        let mut record = eval::record(tree, &proposal)?;
+        if proposal.verdict == Verdict::Accepted {
+            self.lineage.commits.push(propose::commit(&candidate, edited));
+            self.lineage.text = Some(edited.text.clone());
+        } else {
+            // It was rolled back, so it must not be taken for merged along with the branch.
+            let mut ledger = Ledger::load(tree)?;
+            ledger.follow(&proposal, Fate::Closed, proposal.date);
+            record = ledger.changes();
+        }
+        self.lineage.commits.push((record, format!("Record a change that was {}", proposal.verdict)));
+        let before = document.score(Arm::Incumbent).or(document.score(Arm::Without));
+        *iteration = Iteration {
+            verdict: document.verdict,
+            title: edited.title.clone(),
+            pages: edited.pages.clone(),
+            before,
+            after: proposal.scores.after,
+            ..iteration.clone()
+        };
+        Ok(())
+    }
+}

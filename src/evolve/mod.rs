@@ -1,0 +1,331 @@
+//! The paper's loop on a task set: train, maintain, propose, gate, and at the end one look at the test split.
+
+mod lineage;
+mod outcome;
+pub mod tasks;
+mod training;
+
+use lineage::Breeder;
+pub use lineage::{Ending, Iteration};
+pub use outcome::TestResult;
+use serde::Serialize;
+
+use crate::agent::Spent;
+use crate::config::AgentChoice;
+use crate::deliver::{Branch, Desk, Landed, branch_name};
+use crate::error::{self, Result};
+use crate::eval::gate::Arm;
+use crate::eval::suite::{Case, Split, Suite, digest_cases};
+use crate::eval::summary::{self, Table};
+use crate::eval::{Lab, Scored, Scoring, Stage};
+use crate::hash::Hash;
+use crate::item::{self, Bundle, Catalog, Item};
+use crate::repo::{Changes, Oid};
+use crate::store::Memo;
+use crate::text::{clip, count, unlinked};
+use crate::wiki::{Verdict, code_block, inert};
+
+pub struct Request<'a> {
+    pub item: &'a str,
+    /// In place of the item's suite.
+    pub tasks: Option<Vec<Case>>,
+    pub iterations: usize,
+    pub test_runs: usize,
+    pub from_nothing: bool,
+    pub compare: bool,
+    /// Forget an earlier run of the same experiment.
+    pub restart: bool,
+    pub maintainer: AgentChoice,
+    pub proposer: AgentChoice,
+}
+
+/// What a proposer remembers from one iteration to the next.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+pub enum Memory {
+    #[strum(to_string = "wiki and ledger")]
+    Wiki,
+    #[strum(to_string = "fresh traces only")]
+    Traces,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ArmReport {
+    /// `current`, `traces` or `wiki`.
+    pub arm: &'static str,
+    pub iterations: Vec<Iteration>,
+    pub stopped_at: Option<Ending>,
+    /// None without a test split.
+    pub test: Option<TestResult>,
+    /// On evolving, not on testing. Arms share a cache, and `wiki` runs first.
+    pub spent: Spent,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub item: String,
+    /// The starting item first, and the one that is delivered last.
+    pub arms: Vec<ArmReport>,
+    pub diff: String,
+    #[serde(flatten)]
+    pub landed: Option<Landed>,
+}
+
+struct Experiment<'a> {
+    lab: &'a Lab<'a>,
+    request: &'a Request<'a>,
+    base: Oid,
+    catalog: Catalog,
+    item: Item,
+    start: Option<Bundle>,
+    cases: &'a [Case],
+    id: Hash,
+}
+
+pub fn evolve(desk: &Desk, lab: &Lab, request: &Request) -> Result<Report> {
+    let (checkout, base) = (desk.checkout, desk.base()?);
+    let tree = checkout.repo.tree(base)?;
+    let catalog = Catalog::load(&tree, &checkout.config.item_roots)?;
+    let item = match catalog.find(request.item) {
+        Some(item) => item.clone(),
+        None if checkout.catalog.find(request.item).is_some() => {
+            return Err(error::input(format!("`{}` is not on the base branch", request.item), "commit it there first"));
+        }
+        None if item::is_valid_name(request.item) => catalog.absent(request.item),
+        None => catalog.require(request.item)?.clone(),
+    };
+    let cases =
+        request.tasks.clone().map_or_else(|| Suite::require(&tree, &catalog, &item)?.select("cases", |_| true), Ok)?;
+    if let Some(split) =
+        [Split::Train, Split::Validation].into_iter().find(|split| cases.iter().all(|case| case.split != *split))
+    {
+        return Err(error::input(
+            format!("there are no {split} cases"),
+            "tag some cases `train` and leave others untagged, or give more tasks",
+        ));
+    }
+    tasks::refuse_duplicates(&cases)?;
+    lab.admit(&cases)?;
+    let start = catalog
+        .get(&item.name)
+        .filter(|_| !request.from_nothing)
+        .map(|item| Bundle::load(&checkout.repo, &tree, item))
+        .transpose()?;
+    let item = if start.is_some() { item } else { Item { document: crate::frontmatter::Document::parse(""), ..item } };
+    let splits: Vec<Split> = cases.iter().map(|case| case.split).collect();
+    let settings = format!(
+        "{:?}",
+        (
+            &item.name,
+            start.as_ref().map(|start| &start.digest),
+            splits,
+            lab.rule,
+            request.iterations,
+            &request.proposer
+        )
+    );
+    let id = Hash::of([settings, digest_cases(&cases), lab.agent()?.identity()]);
+    // A resumed run goes on from the base that it began on.
+    let began = checkout
+        .store
+        .memo::<String>(Memo::Lineage, &id.to_string())?
+        .filter(|_| !request.restart)
+        .and_then(|commit| checkout.repo.find(&commit));
+    let experiment = Experiment { lab, request, base: began.unwrap_or(base), catalog, item, start, cases: &cases, id };
+    if began.is_none() {
+        [Memory::Wiki, Memory::Traces]
+            .into_iter()
+            .try_for_each(|memory| checkout.store.forget(Memo::Lineage, &experiment.key(memory)))?;
+        checkout.store.remember(Memo::Lineage, &id.to_string(), checkout.host.now, &base.to_string())?;
+    }
+    experiment.run(desk)
+}
+
+impl Experiment<'_> {
+    fn key(&self, memory: Memory) -> String {
+        format!("{} {memory:?}", self.id)
+    }
+
+    fn split(&self, split: Split) -> Vec<Case> {
+        self.cases.iter().filter(|case| case.split == split).cloned().collect()
+    }
+
+    /// Scores one version of the item, or having none.
+    fn score(&self, version: Option<Bundle>, split: Split, runs: usize, namespace: &str) -> Result<Scored> {
+        let arm = if version.is_some() { Arm::Incumbent } else { Arm::Without };
+        let stage = Stage::new(
+            self.lab,
+            &self.lab.checkout.repo.tree(self.base)?,
+            &self.catalog,
+            Bundle::single(self.item.clone()),
+            version,
+        )?;
+        self.lab.score(&Scoring { stage: &stage, cases: &self.split(split), arms: &[arm], runs: Some(runs), namespace })
+    }
+
+    /// Whether an arm's share of the cap has room for one more iteration like those so far, and for the test.
+    fn affords_another(&self, spent: Spent, iterations: usize) -> bool {
+        let (caps, arms) = (self.lab.supervisor.caps, if self.request.compare { 2.0 } else { 1.0 });
+        let test_calls = (self.split(Split::Test).len() * self.request.test_runs) as f64 * (arms + 1.0) / arms;
+        let calls = f64::from(spent.calls) * (iterations + 1) as f64 / iterations as f64 + test_calls;
+        calls <= f64::from(caps.calls) / arms
+            && calls * spent.cost_usd / f64::from(spent.calls.max(1)) <= caps.cost_usd / arms
+    }
+
+    fn run(&self, desk: &Desk) -> Result<Report> {
+        let mut breeders = Vec::new();
+        for memory in [Memory::Wiki].into_iter().chain(self.request.compare.then_some(Memory::Traces)) {
+            let mut breeder = Breeder::resume(self, memory)?;
+            breeder.run()?;
+            breeders.push(breeder);
+        }
+        let has_test = !self.split(Split::Test).is_empty();
+        let tested =
+            |version| has_test.then(|| self.score(version, Split::Test, self.request.test_runs, "evolve")).transpose();
+        let start = tested(self.start.clone())?.map(|scored| scored.document);
+        let current = start.as_ref().map(|start| TestResult::new(start, start));
+        let mut arms = vec![ArmReport {
+            arm: "current",
+            iterations: Vec::new(),
+            stopped_at: None,
+            test: current,
+            spent: Spent::default(),
+        }];
+        for (breeder, arm) in breeders.iter().zip(["wiki", "traces"]).rev() {
+            let test = start
+                .as_ref()
+                .zip(tested(breeder.current())?)
+                .map(|(start, end)| TestResult::new(start, &end.document));
+            arms.push(ArmReport {
+                arm,
+                iterations: breeder.lineage.iterations.clone(),
+                stopped_at: breeder.lineage.ending,
+                test,
+                spent: breeder.lineage.spent,
+            });
+        }
+        let result = &breeders[0];
+        let diff = result
+            .lineage
+            .text
+            .as_ref()
+            .and(result.current())
+            .map(|evolved| evolved.diff(self.start.as_ref()))
+            .unwrap_or_default();
+        let mut report = Report { item: self.item.name.clone(), arms, diff, landed: None };
+        let commits: Vec<(Changes, String)> =
+            result.lineage.commits.iter().filter(|(changes, _)| !changes.is_empty()).cloned().collect();
+        if !commits.is_empty() {
+            let name = branch_name(
+                "wikiskill/evolve",
+                &report.item,
+                &Hash::of([serde_json::to_string(&commits)?]).to_string()[..8],
+            );
+            let (title, body) = (unlinked(&report.headline()), report.markdown());
+            let branch = Branch {
+                name,
+                base: self.base,
+                commits,
+                title,
+                body,
+                label: "skill-proposal",
+                draft: report.diff.is_empty(),
+            };
+            report.landed = Some(desk.land(&branch, |_, _| Ok(Changes::new()))?);
+        }
+        Ok(report)
+    }
+}
+
+impl Report {
+    fn result(&self) -> &ArmReport {
+        self.arms.last().expect("there is always an evolved arm")
+    }
+
+    pub fn headline(&self) -> String {
+        let kept =
+            self.result().iterations.iter().filter(|iteration| iteration.verdict == Some(Verdict::Accepted)).count();
+        format!(
+            "{}: {} kept in {}",
+            self.item,
+            count(kept, "change"),
+            count(self.result().iterations.len(), "iteration")
+        )
+    }
+
+    pub fn conclusion(&self) -> String {
+        let stopped = self.result().stopped_at.map(|ending| format!("It stopped at {ending}. ")).unwrap_or_default();
+        stopped
+            + &self
+                .result()
+                .test
+                .as_ref()
+                .map_or("There is no test split, so nothing is known of other tasks.".into(), |test| {
+                    format!("On {}: {}.", count(test.cases, "held-out case"), test.gain_in_words())
+                })
+    }
+
+    pub fn iteration_table(&self) -> Table {
+        let row = |(iteration, number): (&Iteration, usize)| {
+            let [training, before, after] =
+                [iteration.training_score, iteration.before, iteration.after].map(summary::score);
+            let verdict = iteration.verdict.map_or("-".into(), |verdict| verdict.to_string());
+            vec![
+                number.to_string(),
+                training,
+                before,
+                after,
+                verdict,
+                crate::text::headline(&iteration.title, 80),
+                iteration.pages.join(", "),
+            ]
+        };
+        let header =
+            ["iteration", "training", "before", "after", "verdict", "change", "from pages"].map(String::from).into();
+        Table { header, rows: self.result().iterations.iter().zip(1..).map(row).collect() }
+    }
+
+    pub fn arm_table(&self) -> Table {
+        let row = |ArmReport { arm, test, spent, .. }: &ArmReport| {
+            let test = test.as_ref()?;
+            let cost = if spent.unpriced_calls > 0 { "unknown".into() } else { format!("${:.2}", spent.cost_usd) };
+            let time = test.mean_seconds.map_or("-".into(), |seconds| format!("{seconds:.1}s"));
+            let gain = if *arm == "current" { "-".into() } else { test.gain_in_words() };
+            let [success, fired] = [Some(test.success), test.trigger_rate].map(summary::rate);
+            Some(vec![
+                (*arm).into(),
+                summary::score(Some(test.score)),
+                success,
+                gain,
+                test.regressions.to_string(),
+                fired,
+                time,
+                spent.calls.to_string(),
+                cost,
+                spent.outages.to_string(),
+            ])
+        };
+        let header =
+            ["arm", "test score", "success", "gain", "regressions", "fired", "time/run", "calls", "cost", "outages"]
+                .map(String::from)
+                .into();
+        Table { header, rows: self.arms.iter().filter_map(row).collect() }
+    }
+
+    fn markdown(&self) -> String {
+        let arms = Some(self.arm_table())
+            .filter(|table| !table.rows.is_empty())
+            .map(|table| table.markdown())
+            .unwrap_or_default();
+        let diff = if self.diff.is_empty() {
+            "No change was kept. This branch holds what the wiki learned.\n".into()
+        } else {
+            code_block("diff", &clip(&self.diff, 30_000))
+        };
+        format!(
+            "**{}.** {}\n\n{diff}\n{}\n{arms}",
+            inert(&self.headline()),
+            self.conclusion(),
+            self.iteration_table().markdown()
+        )
+    }
+}

@@ -1,0 +1,66 @@
+//! Training runs as the maintainer and the proposer are shown them. They never enter the store's
+//! records, which are for real use.
+
+use crate::boundary::Scrubbed;
+use crate::checkout::Checkout;
+use crate::eval::Run;
+use crate::eval::suite::{Case, Check, Match};
+use crate::record::{Draft, Head, ItemUse, Part, RefKind, Signal};
+
+const KEPT_BYTES: usize = 1_500;
+const KEPT_CALLS: usize = 12;
+
+/// None if the run may not cross the boundary.
+pub fn record(checkout: &Checkout, case: &Case, run: &Run) -> Option<Scrubbed> {
+    let signal = if run.graded.score >= Some(1.0) { Signal::Passing } else { Signal::FailedTask };
+    let used = ItemUse { name: run.saved.item.clone(), age: 0, version: None, namesake: false };
+    let head = Head {
+        id: run.id,
+        signature: run.id,
+        signal,
+        strength: signal.strength(),
+        kind: RefKind::Run,
+        origin: run.id,
+        foreign: None,
+        at: checkout.host.now,
+        agent: "eval".into(),
+        model: run.saved.reply.model.as_deref().map(Into::into),
+        items: [used].into(),
+    };
+    let calls =
+        run.saved.reply.tool_calls.iter().take(KEPT_CALLS).map(|call| (call.name.as_str(), call.input.to_string()));
+    let unfired = (run.saved.fired == Some(false)).then(|| ("[the item did not fire]", String::new()));
+    let failed = case.graders.iter().zip(&run.graded.marks).filter(|(_, mark)| mark.passed == Some(false));
+    let wanted: Vec<(&str, String)> = match &case.expected {
+        _ if signal == Signal::Passing => Vec::new(),
+        Some(expected) => vec![("wrong; expected", expected.clone())],
+        None => {
+            failed.map(|(grader, _)| ("failed check", describe(&grader.check).unwrap_or(grader.name.clone()))).collect()
+        }
+    };
+    let lines: Vec<(&str, String)> = [("person", case.prompt.clone())]
+        .into_iter()
+        .chain(unfired)
+        .chain(calls)
+        .chain([("agent", run.saved.reply.text.clone())])
+        .chain(wanted)
+        .collect();
+    let parts = lines.iter().map(|(speaker, text)| Part { speaker, text, keep: KEPT_BYTES }).collect();
+    checkout.boundary.scrubber().scrub(&Draft { head, label: &case.prompt, parts }, None).ok()
+}
+
+/// What a check wanted, where that says more than its name.
+fn describe(check: &Check) -> Option<String> {
+    Some(match check {
+        Check::Regex { pattern, expect: Match::NotContains, .. } => format!("must not match /{pattern}/"),
+        Check::Regex { pattern, .. } => format!("must match /{pattern}/"),
+        Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } => criteria.clone(),
+        Check::ToolUsed { call, min, .. } => format!(
+            "{} call {} {}",
+            if *min == 0 { "must not" } else { "must" },
+            call.tool,
+            call.input.as_deref().unwrap_or_default()
+        ),
+        _ => return None,
+    })
+}

@@ -1,0 +1,187 @@
+use serde_json::{Value, json};
+
+use crate::common::model::{Model, Request, answer, page};
+use crate::common::suite::appending;
+use crate::common::{CHANGELOG, World, eventually};
+
+/// Each task asks for the colour of a fruit, a van or a bird, and the skill must learn each kind.
+fn world_with_tasks() -> World {
+    let world = World::new();
+    let task = |number: usize| {
+        let (kind, split) = (["fruit", "van", "bird"][number % 3], ["train", "validation", "test"][number / 9]);
+        format!(
+            "{}\n",
+            json!({ "prompt": format!("What colour is {split} item {number}, a {kind}"), "expected": format!("{kind}-coloured"), "split": split })
+        )
+    };
+    world.write("tasks.jsonl", (0..27).map(task).collect::<String>());
+    world
+}
+
+/// Scripted: an idle first idea, a better one once it has seen that fail, then a refinement.
+fn learner(request: &Request) -> Value {
+    let kind = request.prompt.rsplit(' ').next().unwrap();
+    let item = request.prompt.split("</item>").next().unwrap();
+    match request.role.as_str() {
+        "maintainer" => answer(vec![page("colours", &request.ids())]),
+        "proposer" if item.contains("Knows: fruit") => appending(request, "Knows: van bird"),
+        "proposer" if request.prompt.contains("+Be careful.") => appending(request, "Knows: fruit"),
+        "proposer" => appending(request, "Be careful."),
+        _ if request.item("changelog").is_some_and(|text| text.contains(kind)) => {
+            json!({ "text": format!("Let me think.\nAnswer: `{kind}-coloured`"), "cost_usd": 0.001 })
+        }
+        _ => json!({ "text": "grey", "cost_usd": 0.001 }),
+    }
+}
+
+const EVOLVE: [&str; 7] = ["evolve", "changelog", "--tasks", "tasks.jsonl", "--max-calls", "2000", "--json"];
+
+fn verdicts(arm: &Value) -> Vec<&str> {
+    arm["iterations"].as_array().unwrap().iter().map(|iteration| iteration["verdict"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_rejection_an_acceptance_and_a_refinement() {
+    let world = world_with_tasks();
+    let before = world.checkout_state();
+    let model = Model::new(&world, |request| {
+        let seen: String = crate::common::files(&request.folder)
+            .into_values()
+            .map(|bytes| String::from_utf8(bytes).unwrap())
+            .collect();
+        let seen = seen + &request.prompt;
+        assert!(
+            request.role == "task" && !seen.contains("colours")
+                || !seen.contains("validation item") && !seen.contains("test item")
+        );
+        learner(request)
+    });
+    let report = model.run(&world, &EVOLVE).exits(0).json();
+    let evolved = &report["arms"][1];
+    assert_eq!(
+        (verdicts(evolved), &evolved["stopped_at"]),
+        (vec!["rejected", "accepted", "accepted"], &json!("full-marks"))
+    );
+    assert_eq!(
+        (&evolved["test"]["gain"], &evolved["test"]["interval"], world.checkout_state()),
+        (&json!(1.0), &json!([1.0, 1.0]), before)
+    );
+
+    let requests = model.requests();
+    let first_test = requests.iter().position(|request| request.prompt.contains("test item")).unwrap();
+    assert!(
+        requests[first_test..].iter().all(|request| request.prompt.contains("test item")),
+        "the test split comes last"
+    );
+    assert!(
+        requests.iter().filter(|request| request.role == "maintainer").all(|request| request
+            .prompt
+            .matches("signal=\"failed-task\"")
+            .count()
+            <= 5)
+    );
+    assert_eq!(
+        requests.iter().find(|request| request.role == "proposer").unwrap().prompt.matches("wrong; expected").count(),
+        9
+    );
+
+    world.git(&["merge", "-q", report["branch"].as_str().unwrap()]);
+    assert_eq!(world.read("skills/changelog/SKILL.md"), format!("{CHANGELOG}Knows: fruit\nKnows: van bird\n"));
+    assert!(
+        world.read("wiki/skill-impact.md").contains("| rejected |")
+            && world.git(&["log", "-2", "--format=%b"]).contains("From: colours")
+    );
+    world.run(&["lint"]).exits(0);
+    assert_eq!(world.json(&["scan"])["records"]["waiting"], 0, "training runs are not use");
+}
+
+#[test]
+fn compare_runs_an_arm_that_has_no_memory() {
+    let world = world_with_tasks();
+    let model = Model::new(&world, learner);
+    let report = model
+        .run(&world, &[&EVOLVE[..], &["--compare", "--iterations", "3", "--gate", "strict"]].concat())
+        .exits(0)
+        .json();
+    let scores: Vec<Value> =
+        report["arms"].as_array().unwrap().iter().map(|arm| json!([arm["arm"], arm["test"]["success"]])).collect();
+    assert_eq!(scores, [json!(["current", 0.0]), json!(["traces", 0.0]), json!(["wiki", 1.0])]);
+    assert_eq!(verdicts(&report["arms"][1]), ["rejected"; 3]);
+}
+
+#[test]
+fn it_resumes_after_a_kill_and_repeats_nothing() {
+    let world = world_with_tasks();
+    let undisturbed = Model::new(&world, learner);
+    let expected = undisturbed.run(&world, &EVOLVE).exits(0).json();
+    let model = Model::new(&world, learner);
+    let arguments = [&EVOLVE[..], &["--jobs", "1"], &model.flags()].concat();
+    let moments = [5, 19, 21, 60, 100];
+    for calls in moments {
+        let mut child = world
+            .command(&arguments)
+            .stderr(std::process::Stdio::null())
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually(|| model.calls() >= calls);
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    let report = world.run(&arguments).exits(0).json();
+    assert_eq!((verdicts(&report["arms"][1]), &report["diff"]), (verdicts(&expected["arms"][1]), &expected["diff"]));
+    let calls = model.calls();
+    assert!(calls <= undisturbed.calls() + moments.len(), "{calls} against {}", undisturbed.calls());
+    assert_eq!((&world.run(&arguments).exits(0).json()["branch"], model.calls()), (&report["branch"], calls));
+}
+
+#[test]
+fn it_stops_in_time_to_test_under_the_cap_and_can_start_from_nothing() {
+    let world = world_with_tasks();
+    let model = Model::new(&world, |request| match request.role.as_str() {
+        "proposer" => {
+            json!({ "output": { "action": "create", "title": "Start", "pages": ["colours"], "text": "---\nname: changelog\ndescription: Colours.\n---\nKnows: fruit" } })
+        }
+        _ => learner(request),
+    });
+    let report = model
+        .run(
+            &world,
+            &["evolve", "changelog", "--tasks", "tasks.jsonl", "--from-nothing", "--max-calls", "110", "--json"],
+        )
+        .exits(0)
+        .json();
+    assert_eq!((verdicts(&report["arms"][1]), &report["arms"][1]["stopped_at"]), (vec!["accepted"], &json!("cap")));
+    assert_eq!(report["arms"][1]["test"]["success"], 1.0 / 3.0);
+}
+
+#[test]
+fn task_files_are_read_as_people_save_them_and_leaks_are_refused() {
+    let parse = |text: &str| {
+        wikiskill::evolve::tasks::parse("tasks", text)
+            .map(|cases| Vec::from_iter(cases.into_iter().map(|case| (case.prompt, case.expected, case.split))))
+    };
+    let clean =
+        parse("{\"prompt\": \"Sum; of 1, 2\", \"expected\": 3}\n{\"prompt\": \"Café?\", \"expected\": \"oui\"}\n")
+            .unwrap();
+    for text in [
+        "prompt,expected\n\"Sum; of 1, 2\",3\nCafé?,oui\n",
+        "\u{feff}My tasks;;\r\n;;\r\nID; Question ;Expected Answer\r\n1;Café?;oui\r\n;;\r\n2;\"Sum; of 1, 2\";3",
+        "answer\tinput\n3\tSum; of 1, 2\noui\tCafé?\n",
+        "[{\"Question\": \"Sum; of 1, 2\", \"answer\": \"3\"},\r\n {\"prompt\": \"Café?\", \"expected\": \"oui\"}]",
+    ] {
+        assert_eq!(parse(text).unwrap(), clean, "{text}");
+    }
+    assert!(
+        parse("prompt,expected\nSum of 1, 2,3\n").unwrap_err().to_string().contains("tasks:2: this row has more cells")
+    );
+
+    let world = World::new();
+    let near = "Name the longest river that flows through northern Portugal";
+    for (second, reason) in
+        [(format!("{near}!"), "are duplicates"), (near.replace("Name", "Give"), "are near duplicates")]
+    {
+        world.write("tasks.csv", format!("prompt,answer,split\n{near},Douro,train\n{second},Douro,val\n"));
+        world.run(&["evolve", "changelog", "--tasks", "tasks.csv"]).exits(2).says(reason);
+    }
+}
