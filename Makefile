@@ -1,6 +1,6 @@
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS := $(TARGET)/tools
-CLAUDE := @anthropic-ai/claude-code@2.1.358
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 
 .PHONY: check demo contract corpus simulate live
 
@@ -16,14 +16,15 @@ demo:
 	cargo build --locked --quiet --bins --examples
 	@fixtures/sample/demo.sh $(TARGET)/debug $(TARGET)/demo $(AGENT)
 
-# The real agent CLIs against scripted servers on loopback. Needs npm, python3 and gh.
+# The real agent CLIs against scripted servers on loopback. Needs npm, python3, gh, rg, actionlint and chromium.
 contract: $(TOOLS)/installed
 	WIKISKILL_TOOLS=$(TOOLS)/node_modules/.bin cargo test --locked --test contract
 
 $(TOOLS)/installed: Makefile
-	npm install --prefix $(TOOLS) --no-audit --no-fund --ignore-scripts $(CLAUDE)
+	npm install --prefix $(TOOLS) --no-audit --no-fund --ignore-scripts $(AGENTS)
 	cd $(TOOLS)/node_modules/@anthropic-ai/claude-code && node install.cjs
-	ln -sf "$$(command -v gh)" $(TOOLS)/node_modules/.bin/gh
+	cd $(TOOLS)/node_modules/opencode-ai && node postinstall.mjs
+	for tool in node gh rg actionlint chromium; do ln -sf "$$(command -v $$tool)" $(TOOLS)/node_modules/.bin/$$tool || exit; done
 	touch $@
 
 # The gate's error rates and costs at 20,000 trials a cell.

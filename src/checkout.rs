@@ -28,9 +28,13 @@ pub struct Checkout {
 
 impl Checkout {
     pub fn open(host: Host) -> Result<Self> {
+        Self::open_with(host, Profile::load)
+    }
+
+    pub fn open_with(host: Host, load_profile: fn(&Host) -> Result<Option<Profile>>) -> Result<Self> {
         let repo = Repo::discover(&host.cwd)?;
         let config = Config::load(repo.root())?;
-        let profile = Profile::load(&host)?;
+        let profile = load_profile(&host)?;
         let boundary = Boundary::new(profile.as_ref())?;
         let catalog = Catalog::load(&repo.working_tree(), &config.item_roots)?;
         let store = Store::open(&repo.store_folder())?;

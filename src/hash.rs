@@ -63,8 +63,16 @@ impl TryFrom<String> for Hash {
     }
 }
 
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The SHA-256 of one text, as other programs compute it.
+pub fn plain_sha256(text: &[u8]) -> String {
+    hex(&Sha256::digest(text))
+}
+
 /// A whole SHA-256, as `sha256:HEX`, for contents that a verdict is about.
 pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let hex: String = sha256(parts).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("sha256:{hex}")
+    format!("sha256:{}", hex(&sha256(parts)))
 }

@@ -4,8 +4,11 @@
 //! the environment: the binary hands it a [`config::Host`] and renders what comes back.
 
 // Compositions and views.
+pub mod doctor;
 pub mod evolve;
 pub mod lint;
+pub mod report;
+pub mod status;
 pub mod tick;
 
 // The steps.
@@ -13,11 +16,13 @@ pub mod draft;
 pub mod maintain;
 pub mod propose;
 pub mod retire;
+pub mod setup;
 
 // To the working tree, a branch or a pull request.
 pub mod deliver;
 
-// From sources to stored records, and from suites to verdicts.
+// From sources to stored records, from suites to verdicts, and from uses to effects.
+pub mod effect;
 pub mod eval;
 pub mod scan;
 

@@ -44,6 +44,11 @@ impl Finished {
         matches!(self.ended, Ended::Exited(status) if status.success())
     }
 
+    /// The lines of its output that are JSON.
+    pub fn events(&self) -> Vec<serde_json::Value> {
+        self.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
     /// How it ended and its last words, for an error message.
     pub fn describe(&self) -> String {
         let ended = match self.ended {

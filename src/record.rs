@@ -78,6 +78,16 @@ pub struct ItemUse {
     /// It shares its name with one of this repository's items, and nothing else.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub namesake: bool,
+    /// It was on offer and fitted the request, and did not fire.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub missed: bool,
+}
+
+impl ItemUse {
+    /// In use in this turn, in an unknown version.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), age: 0, version: None, namesake: false, missed: false }
+    }
 }
 
 /// What a ref counts.

@@ -8,9 +8,20 @@ import os
 import sys
 import urllib.request
 
+
+def bounded(node):
+    """A small model repeats itself until it is cut off, unless the grammar ends its lists and strings."""
+    kinds = node.get("type", [])
+    if "array" in kinds:
+        node["maxItems"] = 8 if node.get("items", {}).get("type") == "string" else 1
+    if "string" in kinds and "enum" not in node:
+        node["maxLength"] = 300
+    return node
+
+
 model, schema_file = sys.argv[1:]
 with open(schema_file) as file:
-    schema = json.load(file)
+    schema = json.load(file, object_hook=bounded)
 request = {
     "model": model,
     "messages": [{"role": "user", "content": sys.stdin.read()}],

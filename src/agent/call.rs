@@ -64,7 +64,11 @@ impl Task {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub fn task(&self) -> Option<&'a Task> {
+        if let Access::Task(task) = self.access { Some(task) } else { None }
+    }
+
     /// The prompt, with a typed command spelled as this agent knows the item.
     pub(super) fn prompt_typing(&self, spell: impl Fn(&Task, &Installed) -> String) -> String {
         let Access::Task(task) = self.access else { return self.prompt.clone() };
@@ -112,6 +116,27 @@ pub struct ToolCall {
     pub name: String,
     #[serde(default)]
     pub input: Value,
+}
+
+impl ToolCall {
+    /// Another agent's call under the name that suites use. None for loading a skill, which is reported as a firing.
+    pub(super) fn as_claude_would(tool: &str, input: &Value) -> Option<Self> {
+        let name = match tool {
+            "activate_skill" | "skill" => return None,
+            "run_shell_command" | "bash" => "Bash",
+            "read_file" | "read" => "Read",
+            "write_file" | "write" => "Write",
+            "replace" | "edit" => "Edit",
+            "grep_search" | "grep" => "Grep",
+            "glob" => "Glob",
+            other => other,
+        };
+        let key = |key: &String| if key == "filePath" { "file_path".to_owned() } else { key.clone() };
+        Some(Self {
+            name: name.to_owned(),
+            input: input.as_object().into_iter().flatten().map(|(name, value)| (key(name), value.clone())).collect(),
+        })
+    }
 }
 
 /// How a task ended early. This is the task's own result, not an outage.

@@ -83,6 +83,10 @@ impl Backend for Claude {
         stream::reply(call, finished)
     }
 
+    fn login_query(&self, _: &Host) -> Option<&'static [&'static str]> {
+        Some(&["auth", "status"])
+    }
+
     fn login(&self, host: &Host) -> String {
         let settings = login_settings(host);
         let is_set =
@@ -96,14 +100,14 @@ impl Backend for Claude {
         variable.or(helper).or(Some("CLAUDE_CODE_OAUTH_TOKEN").filter(is_set)).unwrap_or("your Claude login").to_owned()
     }
 
-    fn shows_firing(&self, line: &str, item: &str) -> bool {
-        stream::shows_firing(line, item)
+    fn fired(&self, event: &Value) -> Option<String> {
+        stream::fired(event).map(str::to_owned)
     }
 }
 
 fn login_settings(host: &Host) -> Map<String, Value> {
-    let text = std::fs::read_to_string(host.claude_folder().join("settings.json")).unwrap_or_default();
-    let mut settings: Map<String, Value> = serde_json::from_str(crate::text::without_bom(&text)).unwrap_or_default();
+    let own = super::home::read_settings(&host.claude_folder().join("settings.json"));
+    let mut settings = own.as_object().cloned().unwrap_or_default();
     settings.retain(|key, _| LOGIN_SETTINGS.contains(&key.as_str()));
     if let Some(Value::Object(env)) = settings.get_mut("env") {
         env.retain(|name, _| LOGIN_VARIABLES.iter().any(|prefix| name.starts_with(prefix)));

@@ -4,7 +4,11 @@
 mod answer;
 mod call;
 mod claude;
+mod codex;
 mod command;
+mod gemini;
+mod home;
+mod opencode;
 mod supervisor;
 mod text;
 
@@ -17,7 +21,7 @@ pub use supervisor::{Caps, Spent, Stop, Supervisor};
 
 use crate::config::{AgentChoice, AgentKind, Host};
 use crate::error::{self, Result};
-use crate::process::Finished;
+use crate::process::{Finished, Job};
 
 /// A program and a model, found on this machine.
 #[derive(Debug, Clone)]
@@ -45,15 +49,20 @@ trait Backend {
         "that program's own login".into()
     }
 
-    /// Whether a line of output shows that `item` has fired.
-    fn shows_firing(&self, _line: &str, _item: &str) -> bool {
-        false
+    /// Arguments that make it exit 0 if it has a login, without a model call.
+    fn login_query(&self, _host: &Host) -> Option<&'static [&'static str]> {
+        None
+    }
+
+    /// The item that one event of its output shows to have fired.
+    fn fired(&self, _event: &serde_json::Value) -> Option<String> {
+        None
     }
 }
 
 /// Agents that are looked for on the PATH when none is chosen, in this order.
-const DISCOVERED: [AgentKind; 1] = [AgentKind::Claude];
-const INSTALL: &str = "install Claude Code (`npm install -g @anthropic-ai/claude-code`) and log in, or name any model CLI with `--agent text --agent-command 'PROG ARGS'`";
+pub const DISCOVERED: [AgentKind; 4] = [AgentKind::Claude, AgentKind::Codex, AgentKind::Gemini, AgentKind::Opencode];
+const INSTALL: &str = "install Claude Code (`npm install -g @anthropic-ai/claude-code`), Codex, Gemini CLI or OpenCode and log in, or name any model CLI with `--agent text --agent-command 'PROG ARGS'`";
 
 impl Agent {
     pub fn find(choice: &AgentChoice, host: &Host) -> Result<Self> {
@@ -102,19 +111,40 @@ impl Agent {
     }
 
     /// Its major and minor version. Nothing says that a plugged-in program takes `--version`.
-    pub fn version(&self, supervisor: &Supervisor) -> Result<Option<String>> {
+    pub fn version(&self, host: &Host) -> Result<Option<String>> {
         if !DISCOVERED.contains(&self.kind) {
             return Ok(None);
         }
-        let mut command = self.command(&supervisor.host, &supervisor.host.temp_folder());
-        command.arg("--version");
-        let finished = supervisor.job(command, String::new(), std::time::Duration::from_secs(60)).run(|_| false)?;
+        let finished = self.query(host, &["--version"])?;
         Ok(crate::regex!(r"[0-9]+\.[0-9]+").find(&finished.stdout).map(|version| version.as_str().to_owned()))
+    }
+
+    /// Fails if it says that it has no login. None if only a paid call could tell.
+    pub fn check_login(&self, host: &Host) -> Result<Option<()>> {
+        let Some(arguments) = self.backend().login_query(host) else { return Ok(None) };
+        if self.query(host, arguments)?.succeeded() {
+            return Ok(Some(()));
+        }
+        Err(error::input(format!("{} is not logged in", self.kind), format!("start `{}` and log in", self.kind)))
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    fn query(&self, host: &Host, arguments: &[&str]) -> Result<Finished> {
+        let mut command = self.command(host, &host.temp_folder());
+        command.args(arguments);
+        Job { command, input: String::new(), timeout: std::time::Duration::from_secs(60), interrupted: None }
+            .run(|_| false)
     }
 
     fn backend(&self) -> &'static dyn Backend {
         match self.kind {
             AgentKind::Claude => &claude::Claude,
+            AgentKind::Codex => &codex::Codex,
+            AgentKind::Gemini => &gemini::Gemini,
+            AgentKind::Opencode => &opencode::Opencode,
             AgentKind::Command => &command::Plugged,
             AgentKind::Text => &text::Text,
         }

@@ -56,12 +56,14 @@ impl Spent {
 }
 
 /// Why a call gave no reply.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Stop {
     Outage(Outage),
     /// The cap, as the flag that raises it.
     Cap(String),
     Interrupted,
+    /// The back end cannot make this call as it was set up.
+    Refused(error::Error),
 }
 
 impl From<Stop> for anyhow::Error {
@@ -74,6 +76,7 @@ impl From<Stop> for anyhow::Error {
                 format!("the cap was reached ({cap})"),
                 "finished work is kept: run it again, or raise the cap",
             ),
+            Stop::Refused(refusal) => refusal.into(),
             Stop::Interrupted => error::unfinished("interrupted", "finished work is kept: run it again to go on"),
         }
     }
@@ -81,7 +84,10 @@ impl From<Stop> for anyhow::Error {
 
 impl From<anyhow::Error> for Stop {
     fn from(cause: anyhow::Error) -> Self {
-        Self::Outage(Outage { lasting: true, ..Outage::new(format!("{cause:#}")) })
+        cause.downcast::<error::Error>().map_or_else(
+            |cause| Self::Outage(Outage { lasting: true, ..Outage::new(format!("{cause:#}")) }),
+            Self::Refused,
+        )
     }
 }
 
@@ -182,15 +188,21 @@ impl Supervisor {
     fn run(&self, agent: &Agent, call: &Call) -> Result<Reply, Stop> {
         let (scratch, backend) = (self.scratch()?, agent.backend());
         let Launch { mut command, input } = backend.launch(agent, &self.host, call, scratch.path())?;
-        let task = if let Access::Task(task) = call.access { Some(task) } else { None };
+        let task = call.task();
         if let Some(task) = task {
             Self::disarm(command.envs(&task.env));
         }
         let awaited = task.and_then(|task| task.stop_when_fired.as_deref());
+        let shows_firing = |line: &str, item: &str| {
+            line.contains(item)
+                && serde_json::from_str(line)
+                    .ok()
+                    .and_then(|event| backend.fired(&event))
+                    .is_some_and(|name| name == item)
+        };
         let started = Instant::now();
-        let finished = self
-            .job(command, input, call.timeout)
-            .run(|line| awaited.is_some_and(|item| backend.shows_firing(line, item)))?;
+        let finished =
+            self.job(command, input, call.timeout).run(|line| awaited.is_some_and(|item| shows_firing(line, item)))?;
         let outage = |outage: Outage| {
             Stop::Outage(Outage {
                 reason: format!("{agent} could not act as {}: {}", call.role, outage.reason),

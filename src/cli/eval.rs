@@ -27,6 +27,7 @@ enum Command {
     Run(Run),
     Gate(Gate),
     Draft(super::draft::Args),
+    Changed(super::changed::Args),
 }
 
 #[derive(clap::Args)]
@@ -84,6 +85,7 @@ impl Args {
         match self.command {
             Command::Run(run) => run.run(context, &checkout),
             Command::Draft(draft) => draft.run(context, &checkout),
+            Command::Changed(changed) => changed.run(context, &checkout),
             Command::Gate(gate) => gate.run(context, &checkout),
         }
     }

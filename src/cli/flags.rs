@@ -75,6 +75,20 @@ impl Context {
         Desk::local(checkout, &self.ui.bar)
     }
 
+    /// For a view, which is still worth having when GitHub cannot be reached.
+    pub fn viewing_desk<'a>(&'a self, checkout: &'a Checkout) -> Desk<'a> {
+        self.desk(checkout).unwrap_or_else(|cause| {
+            self.ui.warn(&format!("showing the checkout alone, without pull requests: {cause:#}"));
+            self.offline_desk(checkout)
+        })
+    }
+
+    /// The choice for each role.
+    pub fn agents(&self, checkout: &Checkout) -> [AgentChoice; 5] {
+        [Role::Maintainer, Role::Proposer, Role::Task, Role::Judge, Role::Drafter]
+            .map(|role| self.agent(checkout, role))
+    }
+
     /// The flags' choice of agent for a role, over the profile's.
     pub fn agent(&self, checkout: &Checkout, role: Role) -> AgentChoice {
         let Flags { agent, model, agent_command, .. } = &self.flags;

@@ -8,6 +8,7 @@ use super::{Context, Outcome};
 
 /// Regenerate `wiki/index.md` from the pages
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wikiskill index\n  wikiskill index --check")]
 pub struct Args {
     /// Write nothing; exit 1 if the index is stale
     #[arg(long)]

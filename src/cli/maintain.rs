@@ -58,7 +58,9 @@ fn rehearse(context: &Context, checkout: &Checkout) -> Result<Outcome> {
     (document["system"], document["prompt"]) = (json!(prompt.as_ref().map(|_| maintain::SYSTEM)), json!(prompt));
     context.ui.emit(&document, || match &prompt {
         Some(prompt) => vec![maintain::SYSTEM.to_owned(), plain(prompt.trim_end())],
-        None => [vec!["Nothing is eligible, so no model would be called.".into()], scan::waiting(&survey)].concat(),
+        None => {
+            [vec!["Nothing is eligible, so no model would be called.".into()], scan::waiting(&survey.records)].concat()
+        }
     });
     Ok(Outcome::Done)
 }
@@ -90,7 +92,7 @@ fn render(report: &Report, spent: Spent) -> Vec<String> {
     if report.halted == Halt::Failed {
         lines.extend(scan::ranking(&report.survey.ranking));
     }
-    lines.extend(scan::waiting(&report.survey));
+    lines.extend(scan::waiting(&report.survey.records));
     match report.halted {
         Halt::OneCall => lines.push("Run it again, or with --drain, for the rest.".into()),
         Halt::Cap => {

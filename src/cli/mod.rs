@@ -1,19 +1,25 @@
 //! The command line. Each command has one file that parses, calls the library and renders.
 
+mod changed;
+mod doctor;
 mod draft;
 mod eval;
 mod evolve;
 mod flags;
+mod forget;
 mod index;
 mod init;
 mod lint;
 mod maintain;
+mod manual;
 mod note;
 mod progress;
 mod propose;
+mod report;
 mod retire;
 mod scan;
 mod show;
+mod status;
 mod tick;
 mod ui;
 
@@ -62,7 +68,13 @@ enum Command {
     Retire(retire::Args),
     Tick(tick::Args),
     Evolve(evolve::Args),
+    Status(status::Args),
     Show(show::Args),
+    Report(report::Args),
+    Doctor(doctor::Args),
+    Forget(forget::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 /// How a command that ran to its end came out.
@@ -110,6 +122,12 @@ fn run(command: Command, context: &Context) -> Result<Outcome> {
         Command::Retire(args) => args.run(context),
         Command::Tick(args) => args.run(context),
         Command::Evolve(args) => args.run(context),
+        Command::Status(args) => args.run(context),
         Command::Show(args) => args.run(context),
+        Command::Report(args) => args.run(context),
+        Command::Doctor(args) => args.run(context),
+        Command::Forget(args) => args.run(context),
+        Command::Completions(args) => args.run(context),
+        Command::Man(args) => args.run(context),
     }
 }

@@ -1,6 +1,6 @@
 use wikiskill::error::Result;
 use wikiskill::maintain::{self, Survey};
-use wikiskill::scan::{Ranked, State};
+use wikiskill::scan::{Counts, Ranked, State};
 use wikiskill::text::{count, headline};
 
 use super::ui::{BOLD, DIM, Ui, paint, plain, table};
@@ -21,7 +21,8 @@ impl Args {
         warn(&context.ui, &survey);
         context.ui.emit(&survey, || {
             let next = (survey.records.eligible > 0).then(|| format!("Next: {}", paint(BOLD, "wikiskill maintain")));
-            [vec![reading(&survey)], ranking(&survey.ranking), waiting(&survey), next.into_iter().collect()].concat()
+            [vec![reading(&survey)], ranking(&survey.ranking), waiting(&survey.records), next.into_iter().collect()]
+                .concat()
         });
         Ok(Outcome::Done)
     }
@@ -46,12 +47,10 @@ pub fn reading(Survey { scan, records, .. }: &Survey) -> String {
     if scan.files == 0 && records.refused == 0 {
         return "No new traces.".into();
     }
-    let reasons: Vec<String> =
-        records.refused_by_reason.iter().map(|(reason, count)| format!("{reason} {count}")).collect();
-    let refused = if reasons.is_empty() {
+    let refused = if records.refused == 0 {
         String::new()
     } else {
-        format!(", {} refused ({})", records.refused, reasons.join(", "))
+        format!(", {} refused ({})", records.refused, reasons(records))
     };
     let (files, calls) = (count(scan.files, "file"), count(scan.tool_calls, "tool call"));
     format!(
@@ -59,6 +58,10 @@ pub fn reading(Survey { scan, records, .. }: &Survey) -> String {
         scan.failed_tool_results,
         count(records.new, "new record")
     )
+}
+
+pub fn reasons(records: &Counts) -> String {
+    records.refused_by_reason.iter().map(|(reason, count)| format!("{reason} {count}")).collect::<Vec<_>>().join(", ")
 }
 
 pub fn ranking(ranking: &[Ranked]) -> Vec<String> {
@@ -85,7 +88,7 @@ pub fn ranking(ranking: &[Ranked]) -> Vec<String> {
     [heading, table(&["id", "seen", "signal", "items", "what"], ranking.iter().map(row)), vec![String::new()]].concat()
 }
 
-pub fn waiting(Survey { records, .. }: &Survey) -> Vec<String> {
+pub fn waiting(records: &Counts) -> Vec<String> {
     let once = records.waiting - records.eligible - records.parked;
     let parts = [
         (records.eligible, "ready for the maintainer"),

@@ -128,7 +128,7 @@ pub fn cost(spent: Spent) -> String {
 
 /// Aligned columns under a dim header. Cells may be painted.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
-    let header = header.iter().map(|title| paint(DIM, title)).collect();
+    let header = header.iter().map(|title| if title.is_empty() { String::new() } else { paint(DIM, title) }).collect();
     let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
     let width = |cell: &String| printable(cell).chars().count();
     let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);

@@ -39,6 +39,14 @@ impl Host {
         self.folder("CLAUDE_CONFIG_DIR", ".claude")
     }
 
+    pub fn codex_folder(&self) -> PathBuf {
+        self.folder("CODEX_HOME", ".codex")
+    }
+
+    pub fn gemini_folder(&self) -> PathBuf {
+        self.folder("GEMINI_CLI_HOME", "").join(".gemini")
+    }
+
     pub fn temp_folder(&self) -> PathBuf {
         self.cwd.join(self.var("TMPDIR").unwrap_or(OsStr::new("/tmp")))
     }

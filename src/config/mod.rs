@@ -1,12 +1,14 @@
 //! What the operator has set: the machine, the committed `wikiskill.toml` and the profile.
 
 mod host;
+mod mapping;
 mod profile;
 mod project;
 
 use std::path::Path;
 
 pub use host::Host;
+pub use mapping::{Mapping, Names};
 pub use profile::{AgentChoice, AgentKind, Format, Profile, Role, Source};
 pub use project::{Config, FILE, TEMPLATE};
 use serde::de::DeserializeOwned;

@@ -25,6 +25,8 @@ pub struct Profile {
     pub secret_rules: Vec<PathBuf>,
     /// Read as well as the default sources.
     pub sources: Vec<Source>,
+    /// Other repositories, as `owner/repo`, whose lesson issues are read.
+    pub issue_repositories: Vec<String>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
     pub agent_command: Option<String>,
@@ -42,17 +44,19 @@ impl Profile {
     }
 
     pub fn load(host: &Host) -> Result<Option<Self>> {
-        let path = Self::path(host);
-        let Some(mut profile) = super::read_toml::<Self>(&path)? else {
+        match Self::read(host)? {
             // Going on would send the tenants of a mistyped profile to a model.
-            return match host.var("WIKISKILL_PROFILE") {
-                Some(_) => Err(error::input(
-                    format!("WIKISKILL_PROFILE names {}, which does not exist", path.display()),
-                    "create the file, or unset the variable",
-                )),
-                None => Ok(None),
-            };
-        };
+            None if host.var("WIKISKILL_PROFILE").is_some() => Err(error::input(
+                format!("WIKISKILL_PROFILE names {}, which does not exist", Self::path(host).display()),
+                "create it with `wikiskill init`, or unset the variable",
+            )),
+            profile => Ok(profile),
+        }
+    }
+
+    /// None if there is no such file.
+    pub fn read(host: &Host) -> Result<Option<Self>> {
+        let Some(mut profile) = super::read_toml::<Self>(&Self::path(host))? else { return Ok(None) };
         let folders = [&mut profile.clients, &mut profile.skip, &mut profile.trust, &mut profile.secret_rules];
         for path in folders.into_iter().flatten().chain(profile.sources.iter_mut().map(|source| &mut source.path)) {
             if path.is_relative() && !path.starts_with("~") {
@@ -63,6 +67,16 @@ impl Profile {
                 ));
             }
             *path = host.expand(path);
+        }
+        if !profile
+            .issue_repositories
+            .iter()
+            .all(|name| crate::regex!(r"^[A-Za-z0-9_-]+/[A-Za-z0-9_.-]+$").is_match(name))
+        {
+            return Err(error::input(
+                "each of the profile's `issue_repositories` must be owner/repo",
+                "leave out the host and any `.git`",
+            ));
         }
         Ok(Some(profile))
     }
@@ -91,6 +105,9 @@ pub enum Role {
 #[strum(serialize_all = "lowercase")]
 pub enum AgentKind {
     Claude,
+    Codex,
+    Gemini,
+    Opencode,
     Command,
     Text,
 }
@@ -126,6 +143,10 @@ impl AgentChoice {
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Format {
     Claude,
+    Codex,
+    Gemini,
+    Opencode,
+    Atif,
 }
 
 /// `FORMAT=PATH`: a file or folder of traces.

@@ -4,6 +4,7 @@ use std::path::{Component, Path};
 
 use serde::Deserialize;
 
+use super::Mapping;
 use crate::error::{self, Result};
 
 pub const FILE: &str = "wikiskill.toml";
@@ -26,6 +27,14 @@ pub struct Config {
     pub call_timeout_seconds: u64,
     /// Days without a recurrence after which `retire` reports a page as stale.
     pub stale_days: u32,
+    /// Read this repository's issues that have one of `issue_labels`.
+    pub issues: bool,
+    pub issue_labels: Vec<String>,
+    /// Count issues by people without write access too.
+    pub issues_from_anyone: bool,
+    /// Past this many megabytes of records, a scan forgets the oldest conversations.
+    pub store_max_mb: Option<u32>,
+    stores: Vec<Mapping>,
 }
 
 impl Default for Config {
@@ -40,6 +49,11 @@ impl Default for Config {
             slot_chars: 15_000,
             call_timeout_seconds: 900,
             stale_days: 90,
+            issues: false,
+            issue_labels: ["lesson", "chunk-report", "session-summary"].map(String::from).into(),
+            issues_from_anyone: false,
+            store_max_mb: None,
+            stores: Vec::new(),
         }
     }
 }
@@ -53,6 +67,11 @@ impl Config {
         Ok(config)
     }
 
+    /// The stores to look for, presets included.
+    pub fn mappings(&self) -> Vec<Mapping> {
+        super::mapping::with_presets(&self.stores)
+    }
+
     pub fn call_timeout(&self) -> std::time::Duration {
         std::time::Duration::from_secs(self.call_timeout_seconds)
     }
@@ -64,6 +83,9 @@ impl Config {
         };
         if let Some(root) = self.item_roots.iter().find(|root| !inside(root)) {
             return Err(format!("`item_roots` names `{root}`, which is outside the repository"));
+        }
+        if let Some(store) = self.stores.iter().find(|store| store.file.is_empty() || !inside(&store.file)) {
+            return Err(format!("`file = \"{}\"` of `[[stores]]` must be a path inside the repository", store.file));
         }
         let rules = [
             (self.max_cost.is_finite() && self.max_cost >= 0.0, "`max_cost` must be 0 or more"),

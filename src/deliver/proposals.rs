@@ -35,6 +35,10 @@ pub struct Upkeep {
 }
 
 impl Tracked {
+    pub fn merged(proposals: &[Self]) -> Vec<&Proposal> {
+        proposals.iter().filter(|tracked| tracked.fate == Some(Fate::Merged)).map(|tracked| &tracked.proposal).collect()
+    }
+
     /// Whether another proposal for its item has to wait.
     pub fn blocks(&self) -> bool {
         self.open.is_some() && self.fate.is_none()

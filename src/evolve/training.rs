@@ -13,7 +13,7 @@ const KEPT_CALLS: usize = 12;
 /// None if the run may not cross the boundary.
 pub fn record(checkout: &Checkout, case: &Case, run: &Run) -> Option<Scrubbed> {
     let signal = if run.graded.score >= Some(1.0) { Signal::Passing } else { Signal::FailedTask };
-    let used = ItemUse { name: run.saved.item.clone(), age: 0, version: None, namesake: false };
+    let used = ItemUse::named(&run.saved.item);
     let head = Head {
         id: run.id,
         signature: run.id,

@@ -4,12 +4,15 @@ mod bundle;
 mod catalog;
 mod version;
 
+use std::collections::HashSet;
+
 pub use bundle::{Bundle, digest_files};
 pub use catalog::Catalog;
 use serde::{Deserialize, Serialize};
 pub use version::{Versions, version};
 
 use crate::frontmatter::Document;
+use crate::text::words;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -74,6 +77,25 @@ impl Item {
     pub fn declared_name(&self) -> Option<&str> {
         let (_, name) = self.document.text()[self.document.span("name")?].split_once(':')?;
         Some(name.trim().trim_matches(['"', '\''])).filter(|name| !name.is_empty())
+    }
+
+    /// How many telling words of a request are in its name or description. None are, if it cannot fire by itself.
+    pub fn fit(&self, request: &str) -> usize {
+        const COMMON: &str = "about after also and any are ask asks before but can for from has have help how into its make need not please should that the them then \
+            they this use used user users using want wants was what when with work you your";
+        // Five letters are stem enough.
+        let stems = |text: &str| -> HashSet<String> {
+            let telling = words(text)
+                .into_iter()
+                .filter(|word| word.len() > 2 && !COMMON.split(' ').any(|common| common == word));
+            telling.map(|word| word.trim_end_matches('s').chars().take(5).collect()).collect()
+        };
+        if self.document.string("disable_model_invocation").is_some_and(|flag| flag == "true") {
+            return 0;
+        }
+        let (asked, named) = (stems(crate::text::opening(request, 600)), stems(&self.name));
+        asked.intersection(&stems(&format!("{} {}", self.name, self.description()))).count()
+            + usize::from(!named.is_empty() && named.is_subset(&asked))
     }
 
     /// What the agent sees of it before it fires.

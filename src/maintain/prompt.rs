@@ -140,10 +140,14 @@ fn item_use(catalog: &Catalog, used: &ItemUse) -> String {
     let ours = catalog.ours(used);
     let edited = ours.zip(used.version).is_some_and(|(item, ran)| ran != item::version(item.document.body()));
     let age = (used.age > 0).then(|| format!("{} ago", count(used.age as usize, "turn")));
-    let marks: Vec<&str> =
-        [Some(if ours.is_some() { "ours" } else { "not ours" }), edited.then_some("edited since"), age.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect();
+    let marks: Vec<&str> = [
+        Some(if ours.is_some() { "ours" } else { "not ours" }),
+        edited.then_some("edited since"),
+        used.missed.then_some("on offer, did not fire"),
+        age.as_deref(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     format!("{} ({})", ours.map_or(&used.name, |item| &item.name), marks.join(", "))
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::Edited;
 use crate::boundary::{Scrubbed, attribute, fence};
 use crate::checkout::Checkout;
+use crate::effect::{Effect, effects};
 use crate::error::Result;
 use crate::eval::gate::Arm;
 use crate::eval::suite::{Case, Check, Split, digest_cases};
@@ -43,6 +44,8 @@ pub struct Brief<'a> {
     measured: Option<(Document, Arm)>,
     /// Outcomes of training cases, where they were just run.
     pub training: Vec<String>,
+    /// What real use has shown of merged changes.
+    effects: Vec<Effect>,
 }
 
 /// Whether an earlier change could be gated again as it is, on a suite that now has more cases.
@@ -93,6 +96,8 @@ impl<'a> Brief<'a> {
             .map(|incumbent| eval::last_measured(checkout, &proposals, &incumbent.digest))
             .transpose()?
             .flatten();
+        let merged = history.iter().filter(|(_, fate)| *fate == Some(Fate::Merged)).map(|(proposal, _)| proposal);
+        let effects = effects(&checkout.store, wiki, heads, &merged.collect::<Vec<_>>())?;
         let mut brief = Self {
             pages: checkout.pages_about(wiki, &item).take(STAGED_PAGES).collect(),
             records: BTreeMap::new(),
@@ -102,6 +107,7 @@ impl<'a> Brief<'a> {
                 .map(|case| (*case).clone())
                 .collect(),
             training: Vec::new(),
+            effects,
             checkout,
             wiki,
             item,
@@ -189,8 +195,10 @@ impl<'a> Brief<'a> {
             let gate = proposal.document();
             let failed: Vec<String> = gate.iter().flat_map(|gate| &gate.failed).map(ToString::to_string).collect();
             let failed = if failed.is_empty() { String::new() } else { format!("; failed: {}", failed.join(", ")) };
+            let effect = self.effects.iter().find(|effect| effect.proposal == proposal.id && effect.after.uses > 0);
+            let effect = effect.map(|effect| format!(" Its patterns in real use: {effect}.")).unwrap_or_default();
             self.screened(format!(
-                "- {} {}{fate} ({before} to {after}{failed}): {} [{}]\n",
+                "- {} {}{fate} ({before} to {after}{failed}): {} [{}]{effect}\n",
                 proposal.date,
                 proposal.verdict,
                 proposal.title,

@@ -102,6 +102,20 @@ impl<'a> Forge<'a> {
         self.repository.is_some() && self.hostname.contains("github")
     }
 
+    /// Whether the repository can be read with gh's login.
+    pub fn check_access(&self) -> Result<String> {
+        let path = self.own("")?;
+        let unseen = |refusal: Refusal| {
+            error::input(
+                format!("gh cannot see the repository: {}", refusal.message),
+                "run `gh auth login` as someone who can",
+            )
+        };
+        self.get(path.trim_end_matches('/'))?
+            .map(|_| format!("can read {}", path.trim_end_matches('/').trim_start_matches("repos/")))
+            .map_err(unseen)
+    }
+
     fn own(&self, path: &str) -> Result<String> {
         let repository = self.repository.as_ref().ok_or_else(|| {
             error::input(

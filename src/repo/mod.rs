@@ -15,7 +15,7 @@ pub use git::{Git, Push};
 pub use git2::Oid;
 pub use identity::{Identity, Remote};
 pub use tree::{File, Tree, join};
-pub use write::Changes;
+pub use write::{Changes, replace};
 
 use crate::error::{self, Result};
 

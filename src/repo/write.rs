@@ -24,7 +24,8 @@ impl Repo {
     }
 }
 
-fn replace(target: &Path, bytes: &[u8]) -> std::io::Result<()> {
+/// Writes one file whole or not at all, with the permissions that it had.
+pub fn replace(target: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let partial = target.with_file_name(PARTIAL);
     std::fs::create_dir_all(target.with_file_name(""))?;
     let _ = std::fs::remove_file(&partial);

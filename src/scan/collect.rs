@@ -1,6 +1,7 @@
 //! Turns one file's turns into scrubbed entries for the store's writer.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
@@ -10,7 +11,7 @@ use super::files::Trace;
 use super::standing::{Bar, Standing, Territory};
 use crate::boundary::{Boundary, Scrubber};
 use crate::error::Result;
-use crate::hash::Hash;
+use crate::hash::{Hash, plain_sha256};
 use crate::item::{Catalog, Versions};
 use crate::record::{Draft, Head, ItemUse, RefKind};
 use crate::store::{Entry, Use};
@@ -33,6 +34,18 @@ pub struct Rules<'a> {
 impl Rules<'_> {
     pub fn is_about_our_items(&self, items: &[ItemUse]) -> bool {
         concerned(self.catalog, items).next().is_some()
+    }
+
+    /// A draft as it will be stored: scrubbed, or only the reason why it is refused.
+    pub fn entry(&self, draft: &Draft, standing: &Standing, position: u64, scrubber: &mut Scrubber) -> Entry {
+        let root = standing.project().map_or_else(|| self.territory.root().to_str(), |project| Some(&project.root));
+        let record = match standing {
+            Standing::Barred(bar) => Err(bar.as_str()),
+            Standing::Client(_) if !self.is_about_our_items(&draft.head.items) => Err(CLIENT),
+            _ => scrubber.scrub(draft, root).map_err(|breach| breach.kind()),
+        };
+        let size = draft.parts.iter().map(|part| part.text.len() + 1).sum();
+        Entry { id: draft.head.id, origin: draft.head.origin, position, size, record }
     }
 }
 
@@ -91,7 +104,7 @@ impl<'a, 's> Collector<'a, 's> {
     ) -> Option<()> {
         let mut collector =
             Self { rules, sender, batch: Batch::new(file), cut: HashSet::new(), entered: HashSet::new(), barred: None };
-        let reading = trace::read(file.format, &file.path, cursor, &mut collector);
+        let reading = trace::read(file.format, &file.path, file.part.as_deref(), cursor, &mut collector);
         let Self { mut batch, cut, .. } = collector;
         batch.ending = Some(reading.map(|reading| Ending { reading, cut }));
         sender.send(batch).ok()
@@ -136,15 +149,8 @@ impl<'a, 's> Collector<'a, 's> {
             items: cut.items.into(),
         };
         let draft = Draft { head, label: &cut.label, parts: cut.parts.iter().map(|(_, part)| *part).collect() };
-        let root =
-            standing.project().map_or_else(|| self.rules.territory.root().to_str(), |project| Some(&project.root));
-        let record = match (&*standing, self.barred) {
-            (&Standing::Barred(bar), _) | (_, Some(bar)) => Err(bar.as_str()),
-            (Standing::Client(_), _) if !self.rules.is_about_our_items(&draft.head.items) => Err(CLIENT),
-            _ => scrubber.scrub(&draft, root).map_err(|breach| breach.kind()),
-        };
-        let size = draft.parts.iter().map(|part| part.text.len() + 1).sum();
-        Entry { id: cut.id, origin: turn.conversation, position: turn.position(), size, record }
+        let barred = self.barred.map(Standing::Barred);
+        self.rules.entry(&draft, barred.as_ref().unwrap_or(&standing), turn.position(), scrubber)
     }
 }
 
@@ -164,13 +170,24 @@ impl Listener for Collector<'_, '_> {
         self.rules.versions.identify(name, text)
     }
 
+    fn our_item(&self, name: &str) -> Option<&str> {
+        self.rules.catalog.find(name).map(|item| item.name.as_str())
+    }
+
+    fn folder_with_sha256(&self, hash: &str) -> Option<String> {
+        let mut folders = self.rules.territory.known_folders().filter_map(Path::to_str);
+        folders.find(|folder| plain_sha256(folder.as_bytes()) == hash).map(str::to_owned)
+    }
+
     fn tally(&mut self, id: Hash, failure: bool) {
         if failure { &mut self.batch.failures } else { &mut self.batch.calls }.push(id);
     }
 
     fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
         let mut scrubber = self.rules.boundary.scrubber();
-        for cut in trace::cut(turn, next) {
+        let catalog = self.rules.catalog;
+        let fit = |request: &str, name: &str| catalog.find(name).map_or(0, |item| item.fit(request));
+        for cut in trace::cut(turn, next, &fit) {
             self.cut.insert(cut.id);
             let entry = self.entry(turn, cut, &mut scrubber);
             self.batch.entries.push(entry);

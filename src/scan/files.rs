@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use rayon::prelude::*;
@@ -20,6 +20,8 @@ pub struct Trace {
     pub id: Hash,
     pub format: Format,
     pub path: PathBuf,
+    /// One conversation of a file that holds many.
+    pub part: Option<String>,
     /// Differs whenever the file may have changed. It is compared, never ordered, so no clock matters.
     pub stamp: Hash,
     /// Stands in for the time of an event that has none.
@@ -63,15 +65,41 @@ pub fn find(checkout: &Checkout, named: &[Source], problems: &mut Vec<String>) -
             }
         }
     }
-    let mut traces: Vec<Trace> =
-        paths.into_par_iter().with_min_len(256).filter_map(|(format, path)| stamp(format, path)).collect();
+    let (mut traces, mut whole) = (Vec::new(), Vec::new());
+    for (format, path) in paths {
+        match trace::parts(format, &path) {
+            Some(Ok(parts)) => traces.extend(
+                parts
+                    .into_iter()
+                    .map(|(part, stamp)| Trace::new(format, path.clone(), Some(part), (stamp, checkout.host.now))),
+            ),
+            Some(Err(cause)) => problems.push(format!("cannot read {}: {cause:#}", path.display())),
+            None => whole.push((format, path)),
+        }
+    }
+    traces.par_extend(
+        whole
+            .into_par_iter()
+            .with_min_len(256)
+            .filter_map(|(format, path)| stamp(&path).map(|stamp| Trace::new(format, path, None, stamp))),
+    );
     let mut seen = HashSet::new();
     traces.retain(|trace| seen.insert(trace.id));
     Ok(traces)
 }
 
-/// None for a file that is empty, or that its agent has just deleted.
-fn stamp(format: Format, path: PathBuf) -> Option<Trace> {
+impl Trace {
+    fn new(format: Format, path: PathBuf, part: Option<String>, (stamp, modified): (Hash, DateTime<Utc>)) -> Self {
+        let id = super::source_id(
+            format.into(),
+            &[path.as_os_str().as_bytes(), part.as_deref().unwrap_or_default().as_bytes()].concat(),
+        );
+        Self { id, format, path, part, stamp, modified }
+    }
+}
+
+/// A file's stamp and the time of its last change. None if it is empty, or has just been deleted.
+pub fn stamp(path: &Path) -> Option<(Hash, DateTime<Utc>)> {
     let file = path.metadata().ok().filter(|file| file.len() > 0)?;
     let facts = [
         file.len().cast_signed(),
@@ -81,11 +109,8 @@ fn stamp(format: Format, path: PathBuf) -> Option<Trace> {
         file.ctime(),
         file.ctime_nsec(),
     ];
-    Some(Trace {
-        id: super::source_id(format.into(), path.as_os_str().as_bytes()),
-        stamp: Hash::of([facts.map(i64::to_le_bytes).as_flattened()]),
-        modified: DateTime::from_timestamp(file.mtime(), 0).unwrap_or_default(),
-        format,
-        path,
-    })
+    Some((
+        Hash::of([facts.map(i64::to_le_bytes).as_flattened()]),
+        DateTime::from_timestamp(file.mtime(), 0).unwrap_or_default(),
+    ))
 }

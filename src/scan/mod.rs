@@ -3,15 +3,20 @@
 mod backlog;
 mod collect;
 mod files;
+mod issues;
+mod lessons;
 mod note;
+mod projects;
 mod standing;
+mod stores;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::mpsc;
 
 pub use backlog::{Backlog, Counts, Group, Ranked, State};
 use collect::{Batch, Collector, Ending, Rules};
 pub use note::note;
+pub use projects::{Project, origins_in, projects};
 use rayon::prelude::*;
 use serde::Serialize;
 use standing::{Standing, Territory};
@@ -55,10 +60,20 @@ pub fn scan(checkout: &Checkout, sources: &[Source]) -> Result<Scan> {
     let rules_changed = store.setting(BOUNDARY_SETTING)? != Some(boundary.fingerprint().to_string());
     let stamps = if rules_changed { Default::default() } else { store.stamps()? };
     let changed: Vec<_> = found.into_iter().filter(|file| stamps.get(&file.id) != Some(&file.stamp)).collect();
-    if changed.is_empty() && !rules_changed {
-        return Ok(scan);
-    }
     let territory = Territory::new(checkout);
+    let quiet = changed.is_empty() && !rules_changed;
+    let own_stores = |problems: &mut Vec<String>| match sources {
+        [] => stores::read(checkout, &territory, &stamps, problems),
+        _ => Ok(Vec::new()),
+    };
+    let mut written =
+        if sources.is_empty() { issues::read(checkout, rules_changed, &mut scan.problems) } else { Vec::new() };
+    if quiet {
+        written.extend(own_stores(&mut scan.problems)?);
+        if written.is_empty() {
+            return Ok(scan);
+        }
+    }
     let rules = Rules { territory: &territory, boundary, catalog, versions: Versions::new(catalog, checkout.root()) };
     store.transaction(|| {
         let (last_row, refused_before) = (store.last_row()?, store.refusals()?);
@@ -66,7 +81,15 @@ pub fn scan(checkout: &Checkout, sources: &[Source]) -> Result<Scan> {
             judge_again(checkout, &rules)?;
         }
         read_all(store, &rules, &changed, &mut scan)?;
+        if !quiet {
+            // Only now, because the traces may have shown projects that have stores.
+            written.extend(own_stores(&mut scan.problems)?);
+        }
+        written.iter().try_for_each(|written| written.write(store, &rules, &mut scan))?;
         store.refuse_barred()?;
+        if let Some(megabytes) = checkout.config.store_max_mb {
+            store.forget_origins(store.origins_beyond(u64::from(megabytes) * 1_000_000)?)?;
+        }
         (scan.new, scan.passing) = store.added_since(last_row)?;
         scan.refused = store.refusals()?;
         scan.refused.retain(|reason, count| {
@@ -82,6 +105,13 @@ pub fn scan(checkout: &Checkout, sources: &[Source]) -> Result<Scan> {
     Ok(scan)
 }
 
+/// How many traces the default sources hold, by format.
+pub fn census(checkout: &Checkout, problems: &mut Vec<String>) -> Result<BTreeMap<&'static str, usize>> {
+    let mut counts = BTreeMap::new();
+    files::find(checkout, &[], problems)?.iter().for_each(|file| *counts.entry(file.format.into()).or_default() += 1);
+    Ok(counts)
+}
+
 /// Holds what is stored to a new profile. Sources that still exist are then read again, because
 /// a literal may stand in a part that was clipped, and a lifted refusal has to be undone.
 fn judge_again(checkout: &Checkout, rules: &Rules) -> Result<()> {
@@ -95,8 +125,20 @@ fn judge_again(checkout: &Checkout, rules: &Rules) -> Result<()> {
             Standing::Home | Standing::Foreign(_) => {}
         }
     }
+    let mut barred = HashMap::new();
+    for project in store.projects()? {
+        let place = Place { folder: project.root, remote: project.remote.unwrap_or_default(), ..Place::default() };
+        match &*rules.territory.standing(&place) {
+            Standing::Barred(reason) => drop(barred.insert(project.id, reason.as_str())),
+            Standing::Client(_) => drop(clients.insert(project.id)),
+            Standing::Home | Standing::Foreign(_) => {}
+        }
+    }
     let refused = store.sift(|record| {
         let (id, head) = (record.head.id, &record.head);
+        if let Some(reason) = head.foreign.and_then(|project| barred.get(&project)) {
+            return Some((id, *reason));
+        }
         if head.foreign.is_some_and(|project| clients.contains(&project)) && !rules.is_about_our_items(&head.items) {
             return Some((id, collect::CLIENT));
         }

@@ -1,19 +1,18 @@
 //! A lesson that a person types in.
 
+use super::lessons::{KEPT_BYTES, Lesson};
 use crate::checkout::Checkout;
 use crate::error::{self, Result};
 use crate::hash::Hash;
 use crate::item;
-use crate::record::{Draft, Head, ItemUse, Part, Ref, RefKind, Signal};
+use crate::record::{Ref, RefKind};
 use crate::store::Entry;
-
-const MAX_NOTE_BYTES: usize = 4_000;
 
 /// Stores a note as a record. Each occurrence is its own evidence.
 pub fn note(checkout: &Checkout, text: &str, item: Option<&str>) -> Result<Ref> {
-    if text.trim().is_empty() || text.len() > MAX_NOTE_BYTES {
+    if text.trim().is_empty() || text.len() > KEPT_BYTES {
         return Err(error::input(
-            format!("a note must hold from 1 to {MAX_NOTE_BYTES} bytes of text"),
+            format!("a note must hold from 1 to {KEPT_BYTES} bytes of text"),
             "say in a few sentences what went wrong and why",
         ));
     }
@@ -22,23 +21,9 @@ pub fn note(checkout: &Checkout, text: &str, item: Option<&str>) -> Result<Ref> 
     }
     let at = checkout.host.now;
     let id = Hash::of([text, &at.to_rfc3339(), &std::process::id().to_string()]);
-    let head = Head {
-        id,
-        signature: id,
-        signal: Signal::Lesson,
-        strength: Signal::Lesson.strength(),
-        kind: RefKind::Note,
-        origin: id,
-        foreign: None,
-        at,
-        agent: "note".into(),
-        model: None,
-        items: item
-            .map(|name| ItemUse { name: name.to_owned(), age: 0, version: None, namesake: false })
-            .into_iter()
-            .collect(),
-    };
-    let draft = Draft { head, label: text, parts: vec![Part { speaker: "person", text, keep: MAX_NOTE_BYTES }] };
+    let (items, fields) = (item.map(str::to_owned).into_iter().collect(), vec![("person".into(), text.to_owned())]);
+    let lesson = Lesson { id, signature: id, kind: RefKind::Note, at, label: text.to_owned(), items, fields };
+    let draft = lesson.draft(None);
     let refuse =
         |breach| error::input(format!("the note holds {breach}, so it was not stored"), "say it again without that");
     let record = checkout.boundary.scrubber().scrub(&draft, None).map_err(refuse)?;

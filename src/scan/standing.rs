@@ -1,6 +1,6 @@
 //! Whose project a trace is from, judged by the folder that it recorded.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -54,7 +54,7 @@ pub struct Territory<'a> {
 }
 
 /// Without links or `..`, as far as the folder still exists.
-fn real(path: &Path) -> PathBuf {
+pub fn real(path: &Path) -> PathBuf {
     let resolved = path
         .ancestors()
         .filter(|known| known.is_absolute())
@@ -87,6 +87,16 @@ impl<'a> Territory<'a> {
 
     pub fn root(&self) -> &Path {
         self.root
+    }
+
+    /// Every checkout of this repository.
+    pub fn worktrees(&self) -> impl Iterator<Item = &Path> {
+        let others = std::iter::once(&self.home.main).chain(&self.home.worktrees).map(PathBuf::as_path);
+        others.chain([self.root]).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    pub fn known_folders(&self) -> impl Iterator<Item = &Path> {
+        self.worktrees().chain(self.clients.iter().chain(&self.skip).map(PathBuf::as_path))
     }
 
     pub fn standing(&self, place: &Place) -> Arc<Standing> {

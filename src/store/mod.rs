@@ -5,7 +5,9 @@ mod lock;
 mod memos;
 mod records;
 mod sources;
+mod upkeep;
 
+use std::collections::BTreeMap;
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
@@ -23,7 +25,14 @@ use crate::hash::Hash;
 
 /// `MIGRATIONS[n]` takes a store from version `n` to the next.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const DAMAGE_ADVICE: &str = "the local store is damaged: move .git/wikiskill/store.sqlite aside and run again. The wiki keeps every count, and traces are read again";
 const FILE: &str = "store.sqlite";
+
+#[derive(Debug, serde::Serialize)]
+pub struct Spend {
+    pub calls: u32,
+    pub cost_usd: f64,
+}
 
 pub struct Store {
     db: Connection,
@@ -96,6 +105,14 @@ impl Store {
         self.execute("INSERT INTO spend VALUES (?, ?, ?, ?)", (at.timestamp(), command, calls, cost)).map(drop)
     }
 
+    /// By command.
+    pub fn spend_since(&self, since: DateTime<Utc>) -> Result<BTreeMap<String, Spend>> {
+        let sql = "SELECT command, sum(calls), sum(cost) FROM spend WHERE at >= ? GROUP BY command";
+        self.rows(sql, [since.timestamp()], |row| {
+            Ok((row.get(0)?, Spend { calls: row.get(1)?, cost_usd: row.get(2)? }))
+        })
+    }
+
     fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
@@ -131,9 +148,7 @@ fn create_folder(folder: &Path) -> Result<()> {
 pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
     use rusqlite::ErrorCode::{DatabaseBusy, DatabaseCorrupt, DiskFull, NotADatabase};
     Some(match error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()? {
-        DatabaseCorrupt | NotADatabase => {
-            "the local store is damaged: move .git/wikiskill/store.sqlite aside and run again. The wiki keeps every count, and traces are read again"
-        }
+        DatabaseCorrupt | NotADatabase => DAMAGE_ADVICE,
         DiskFull => "free some disk space and run again",
         DatabaseBusy => "another run is writing to the local store; try again when it ends",
         _ => "check that .git/wikiskill is writable and its disk has room, then run again",

@@ -207,6 +207,19 @@ impl Store {
         self.rows(sql, [], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)))
     }
 
+    /// By conversation, and in order within each.
+    pub fn uses(&self) -> Result<Vec<Use>> {
+        self.rows("SELECT * FROM uses ORDER BY origin, at", [], |row| {
+            Ok(Use {
+                id: row.get(0)?,
+                origin: row.get(1)?,
+                item: row.get(2)?,
+                version: row.get(3)?,
+                at: super::time(row.get(4)?),
+            })
+        })
+    }
+
     pub fn add_use(&self, used: &Use) -> Result<()> {
         self.execute(
             "REPLACE INTO uses VALUES (?, ?, ?, ?, ?)",

@@ -13,6 +13,10 @@ impl Store {
         self.rows("SELECT id, stamp FROM sources WHERE stamp NOT NULL", [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
+    pub fn stamp(&self, source: Hash) -> Result<Option<Hash>> {
+        Ok(self.row("SELECT stamp FROM sources WHERE id = ?", [source], |row| Ok(row.get(0)?))?.flatten())
+    }
+
     pub fn cursor(&self, source: Hash) -> Result<Option<String>> {
         Ok(self.row("SELECT cursor FROM sources WHERE id = ?", [source], |row| Ok(row.get(0)?))?.flatten())
     }
@@ -23,7 +27,9 @@ impl Store {
 
     /// Makes the next scan read everything again, and judge every conversation afresh.
     pub fn reset_watermarks(&self) -> Result<()> {
-        Ok(self.db.execute_batch("UPDATE sources SET stamp = NULL, cursor = NULL; DELETE FROM barred")?)
+        Ok(self.db.execute_batch(
+            "UPDATE sources SET stamp = NULL, cursor = NULL; DELETE FROM barred WHERE reason <> 'forgotten'",
+        )?)
     }
 
     /// How many of these ids had not been counted before.
@@ -65,6 +71,7 @@ impl Store {
         let sql = "SELECT id, reason FROM barred JOIN records INDEXED BY heads USING (origin) WHERE refused IS NULL";
         let records: Vec<(Hash, String)> = self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
         records.iter().try_for_each(|(id, reason)| self.refuse(*id, reason))?;
+        self.execute("DELETE FROM uses WHERE origin IN (SELECT origin FROM barred)", [])?;
         self.execute("DELETE FROM places WHERE origin IN (SELECT origin FROM barred)", []).map(drop)
     }
 }

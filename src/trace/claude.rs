@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::event::{Call, CallKind, Outcome, Stamp, What};
+use super::calls::{self, custom_agent, tagged, typed_text};
+use super::event::{Outcome, Stamp, What};
 use super::json::{self, Lazy, TextOr, skimmed};
 use super::jsonl::{self, Decode};
-use super::shell;
 use super::turn::Turns;
 use crate::hash::Hash;
 
@@ -58,15 +58,14 @@ skimmed! {
 }
 
 skimmed! {
-    /// What we use of attachments, tool inputs, origins and subagents' side files.
+    /// What we use of attachments, origins and subagents' side files.
     struct Fields {
         kind = b"type" | b"kind",
         prompt = b"prompt",
         command_mode = b"commandMode",
-        command = b"command",
-        path = b"file_path" | b"notebook_path",
-        skill = b"skill",
-        agent = b"subagent_type" | b"agentType",
+        names = b"names" | b"addedTypes",
+        listing = b"content",
+        agent = b"agentType",
     }
 }
 
@@ -97,6 +96,16 @@ impl Decode for Decoder {
             && let Some(text) = typed_text(&attachment.prompt.text())
         {
             line.push(turns, What::Aside(text));
+        } else if matches!(attachment.kind.word(), b"skill_listing" | b"agent_listing_delta") {
+            // Early versions list skills only in the text that the model reads.
+            let names: Vec<_> = attachment.names.pick::<Vec<Lazy>>().into_iter().map(Lazy::text).collect();
+            let listing = if names.is_empty() { attachment.listing.text() } else { "".into() };
+            turns.offer(
+                names
+                    .iter()
+                    .map(|name| &**name)
+                    .chain(listing.lines().filter_map(|line| line.strip_prefix("- ")?.split(": ").next())),
+            );
         }
         Some(length)
     }
@@ -214,33 +223,13 @@ fn injected(line: &Line, text: &str, turns: &mut Turns) {
     }
 }
 
-/// What a person typed, without the notices that the harness and editors wrap around it.
-fn typed_text(text: &str) -> Option<String> {
-    let mut text = text.trim();
-    while let Some(notice) = crate::regex!(r"^<([a-z]+[-_][a-z_-]+)[ >]").captures(text) {
-        text = text.split_once(&format!("</{}>", &notice[1])).map_or("", |(_, rest)| rest.trim_start());
-    }
-    let generated = ["This session is being continued from", "Caveat: The messages below"]
-        .iter()
-        .any(|start| text.starts_with(start));
-    (!text.is_empty() && !generated).then(|| text.to_owned())
-}
-
-fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
-}
-
-fn custom_agent(name: &str) -> &str {
-    if ["general-purpose", "Explore", "Plan", "claude", "fork"].contains(&name) { "" } else { name }
-}
-
 fn result(line: &Line, block: &Block, turns: &mut Turns) {
     let call = block.id.id();
     let outcome = if block.is_error.is_true() {
         turns.tally(call, true);
         failure(&block.content.text(), line.denied_by_person.is_true())
     } else {
-        Outcome::Done(shell::may_hide_failure(block.content.0).then(|| block.content.text().into_owned()))
+        calls::done(block.content)
     };
     line.push(turns, What::Result { call, outcome });
 }
@@ -284,38 +273,12 @@ fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
     for block in &message.content.parts {
         match block.kind.word() {
             b"text" => line.push(turns, What::Say(block.text.text().into_owned())),
-            b"tool_use" => call(line, block, turns),
+            b"tool_use" => {
+                let id = block.id.id();
+                turns.tally(id, false);
+                turns.call(line.stamp(), id, &block.name.text(), block.input);
+            }
             _ => {}
         }
-    }
-}
-
-fn call(line: &Line, block: &Block, turns: &mut Turns) {
-    let (id, tool) = (block.id.id(), block.name.text().into_owned());
-    let input: Fields = block.input.pick();
-    let (kind, detail) = match tool.as_str() {
-        "Bash" | "PowerShell" => (CallKind::Shell, input.command.text()),
-        "Read" => (CallKind::Read, input.path.text()),
-        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => (CallKind::Write, input.path.text()),
-        "Grep" | "Glob" | "LS" | "TodoWrite" | "TaskUpdate" | "TaskCreate" | "ToolSearch" => {
-            (CallKind::Search, block.input.json())
-        }
-        "AskUserQuestion" | "ExitPlanMode" | "EnterPlanMode" => (CallKind::Dialog, block.input.json()),
-        _ => (CallKind::Other, block.input.json()),
-    };
-    let item = match tool.as_str() {
-        "Skill" | "SlashCommand" => (input.skill.text() + input.command.text())
-            .split(' ')
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches('/')
-            .to_owned(),
-        "Agent" | "Task" => custom_agent(&input.agent.text()).to_owned(),
-        _ => String::new(),
-    };
-    turns.tally(id, false);
-    line.push(turns, What::Call(Call { id, tool, kind, detail: detail.into_owned() }));
-    if !item.is_empty() {
-        line.push(turns, What::Fire { name: item, via: Some(id), typed: false });
     }
 }

@@ -27,7 +27,11 @@ pub struct Stamp {
 impl Stamp {
     /// `time` is RFC 3339.
     pub fn new(id: impl AsRef<[u8]>, time: &str) -> Self {
-        Self { id: Hash::of([id]), time: DateTime::parse_from_rfc3339(time).ok().map(|time| time.to_utc()) }
+        Self { id: Hash::of([id]), time: Self::time(time) }
+    }
+
+    pub fn time(text: &str) -> Option<DateTime<Utc>> {
+        DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
     }
 }
 

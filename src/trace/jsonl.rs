@@ -29,8 +29,8 @@ pub trait Decode {
 /// How much of a file was read, and a hash of that part's two ends to know it again by.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Extent {
-    length: u64,
-    ends: Option<Hash>,
+    pub length: u64,
+    pub ends: Option<Hash>,
 }
 
 impl Extent {

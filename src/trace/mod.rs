@@ -1,11 +1,17 @@
 //! Reads agents' traces. One reader per format turns a source into the same few events,
 //! and nothing after it knows the format.
 
+mod atif;
+mod calls;
 mod claude;
+mod codex;
 mod cut;
 mod event;
+mod gemini;
 mod json;
 mod jsonl;
+mod opencode;
+mod sequence;
 mod shell;
 mod signature;
 mod turn;
@@ -13,13 +19,14 @@ mod wording;
 
 use std::path::{Path, PathBuf};
 
-pub use cut::{Cut, cut};
+pub use cut::{Cut, Fit, cut};
 pub use event::{Place, Step, What};
 use serde::{Deserialize, Serialize};
 pub use turn::{Fired, Listener, Turn};
 
 use crate::config::{Format, Host, Source};
 use crate::error::Result;
+use crate::hash::Hash;
 
 /// Our own calls run in folders with this prefix, so that they are never read back as use.
 pub const OWN_FOLDER_PREFIX: &str = "wikiskill-run-";
@@ -47,19 +54,47 @@ pub struct Reading {
 
 /// The places where each agent keeps its traces.
 pub fn default_sources(host: &Host) -> Vec<Source> {
-    vec![Source { format: Format::Claude, path: host.claude_folder().join("projects") }]
+    let (codex, gemini) = (host.codex_folder(), host.gemini_folder());
+    let opencode = host.folder("XDG_DATA_HOME", ".local/share").join("opencode/opencode.db");
+    let places = [
+        (Format::Claude, host.claude_folder().join("projects")),
+        (Format::Codex, codex.join("sessions")),
+        (Format::Codex, codex.join("archived_sessions")),
+        (Format::Gemini, gemini.join("tmp")),
+        (Format::Opencode, opencode),
+    ];
+    places.map(|(format, path)| Source { format, path }).into()
 }
 
 /// Whether a file in a source's folder is a trace.
 pub fn is_trace(format: Format, path: &Path) -> bool {
     match format {
         Format::Claude => claude::is_transcript(path),
+        Format::Codex => codex::is_rollout(path),
+        Format::Gemini => gemini::is_session(path),
+        Format::Opencode => opencode::is_store(path),
+        Format::Atif => path.extension().is_some_and(|extension| extension == "json"),
     }
 }
 
-/// Gives `listener` the turns of `path` that are new since `cursor`.
-pub fn read(format: Format, path: &Path, cursor: Option<Cursor>, listener: &mut dyn Listener) -> Result<Reading> {
+/// For a file that holds many conversations, the name and stamp of each.
+pub fn parts(format: Format, path: &Path) -> Option<Result<Vec<(String, Hash)>>> {
+    (format == Format::Opencode).then(|| opencode::sessions(path)).flatten()
+}
+
+/// Gives `listener` the turns of `path`, or of one of its [`parts`], that are new since `cursor`.
+pub fn read(
+    format: Format,
+    path: &Path,
+    part: Option<&str>,
+    cursor: Option<Cursor>,
+    listener: &mut dyn Listener,
+) -> Result<Reading> {
     match format {
         Format::Claude => jsonl::read(path, cursor, claude::Decoder::new(PathBuf::from(path)), listener),
+        Format::Codex => codex::read(path, cursor, listener),
+        Format::Gemini => gemini::read(path, cursor, listener),
+        Format::Opencode => opencode::read(path, part, cursor, listener),
+        Format::Atif => atif::read(path, cursor, listener),
     }
 }

@@ -1,6 +1,6 @@
 //! Gathers events into turns, and keeps the little state that a later reading resumes from.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -28,6 +28,12 @@ pub trait Listener {
     /// A tool call, or a failed result, by an id that is the same in every copy of it.
     fn tally(&mut self, id: Hash, failure: bool);
 
+    /// The name of this repository's item that goes by `name`.
+    fn our_item(&self, name: &str) -> Option<&str>;
+
+    /// A folder that we know of, for a format that records only its hash.
+    fn folder_with_sha256(&self, hash: &str) -> Option<String>;
+
     fn turn(&mut self, turn: &Turn, next: Option<&Turn>);
 }
 
@@ -41,6 +47,10 @@ pub struct Checkpoint {
     model: Option<Arc<str>>,
     /// Most recent first.
     items: Vec<ItemUse>,
+    /// Which of our items the agent had on offer, if the trace has said.
+    offered: Option<Arc<[String]>>,
+    /// The id of the last prompt, from which ids are derived in formats that have none.
+    last_prompt: Option<Hash>,
 }
 
 /// An item that fired in this turn.
@@ -60,6 +70,7 @@ pub struct Turn {
     pub request: Option<Rc<Step>>,
     /// This is a later piece of a long turn.
     pub continued: bool,
+    pub offered: Option<Arc<[String]>>,
     pub steps: Vec<Step>,
     pub fired: Vec<Fired>,
     /// Items that fired before this turn or piece.
@@ -169,6 +180,32 @@ impl<'a> Turns<'a> {
         }
     }
 
+    /// Adds to the items on offer.
+    pub fn offer<'n>(&mut self, names: impl Iterator<Item = &'n str>) {
+        let known = self.state.offered.iter().flat_map(|offered| offered.iter().map(String::as_str));
+        let all: BTreeSet<&str> = names.filter_map(|name| self.listener.our_item(name)).chain(known).collect();
+        self.state.offered = Some(all.into_iter().map(str::to_owned).collect());
+    }
+
+    /// An id for an event that has none. A fork that replays the conversation derives the same.
+    pub fn stamp_for(&self, text: &str, time: &str) -> Stamp {
+        let id = self.state.last_prompt.unwrap_or(self.conversation()).with(crate::text::opening(text, 200));
+        Stamp { id, time: Stamp::time(time) }
+    }
+
+    /// Whether `text` is the last thing that anyone said, with no call since.
+    pub fn has_just_heard(&self, text: &str) -> bool {
+        let steps = self.current.iter().flat_map(|turn| turn.steps.iter().rev().chain(turn.request.as_deref()));
+        matches!(steps.map(|step| &step.what).find(|what| !matches!(what, What::Fire { .. })), Some(What::Say(last) | What::Prompt { text: last, .. }) if last.trim() == text.trim())
+    }
+
+    pub fn has_call(&self, id: Hash) -> bool {
+        self.current
+            .iter()
+            .flat_map(|turn| turn.steps.iter().rev())
+            .any(|step| matches!(&step.what, What::Call(call) if call.id == id))
+    }
+
     pub fn tally(&mut self, call: Hash, failure: bool) {
         if !self.stopped {
             self.listener.tally(if failure { call.with("failed") } else { call }, failure);
@@ -185,7 +222,10 @@ impl<'a> Turns<'a> {
         }
         let step = Step { stamp, place: Arc::clone(&self.state.place), what };
         match &step.what {
-            What::Prompt { .. } => self.start_turn(Some(Rc::new(step))),
+            What::Prompt { .. } => {
+                self.start_turn(Some(Rc::new(step)));
+                self.state.last_prompt = Some(stamp.id);
+            }
             What::Call(call) => {
                 let read = item_read_by(call.kind, &call.detail).map(|name| (name.to_owned(), call.id));
                 self.add(step);
@@ -234,12 +274,10 @@ impl<'a> Turns<'a> {
         }
         let Some(turn) = &mut self.current else { return };
         if let What::Fire { name, .. } = &step.what {
-            turn.fired.push(Fired {
-                step: turn.steps.len(),
-                item: ItemUse { name: name.clone(), age: 0, version: None, namesake: false },
-            });
+            turn.fired.push(Fired { step: turn.steps.len(), item: ItemUse::named(name) });
         }
         turn.model.clone_from(&self.state.model);
+        turn.offered.clone_from(&self.state.offered);
         turn.bytes += step.what.size();
         turn.steps.push(step);
     }
@@ -258,6 +296,7 @@ impl<'a> Turns<'a> {
             model: self.state.model.clone(),
             request,
             continued,
+            offered: self.state.offered.clone(),
             steps: Vec::new(),
             fired: Vec::new(),
             earlier: self.state.items.clone(),

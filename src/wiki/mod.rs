@@ -16,7 +16,7 @@ mod table;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use dismissed::{Dismissal, Dismissals};
-pub use evidence::{Evidence, Sighting};
+pub use evidence::{Evidence, Sighting, parse_date};
 pub use links::broken_links;
 pub use log::{Activity, LogEntry};
 pub use merge::merge_file;

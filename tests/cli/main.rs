@@ -17,4 +17,7 @@ mod pulls;
 mod retire;
 mod scan;
 mod settings;
+mod setup;
+mod sources;
 mod suites;
+mod views;

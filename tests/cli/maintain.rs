@@ -384,7 +384,7 @@ fn without_an_agent_it_still_applies_recurrences_and_ranks() {
 
     1 record waiting: 1 ready for the maintainer.
     error: no agent is installed
-     hint: install Claude Code (`npm install -g @anthropic-ai/claude-code`) and log in, or name any model CLI with `--agent text --agent-command 'PROG ARGS'`
+     hint: install Claude Code (`npm install -g @anthropic-ai/claude-code`), Codex, Gemini CLI or OpenCode and log in, or name any model CLI with `--agent text --agent-command 'PROG ARGS'`
     [exit 2]
     "###);
     assert_eq!(world.page("wrong-flag")["count"], 3);

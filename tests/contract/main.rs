@@ -8,6 +8,9 @@ mod claude;
 mod http;
 mod messages;
 mod oracle;
+mod others;
+mod outputs;
+mod providers;
 mod whole_loop;
 
 use std::path::PathBuf;

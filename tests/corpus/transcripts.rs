@@ -7,13 +7,8 @@ use crate::corpus;
 #[test]
 fn every_file_gives_the_expected_counts() {
     let expected = std::fs::read_to_string(corpus("transcripts/expected.tsv")).unwrap();
-    let rows: Vec<Vec<&str>> = expected
-        .lines()
-        .skip(1)
-        .map(|row| row.split('\t').collect())
-        .filter(|row: &Vec<&str>| row[0].starts_with("claude"))
-        .collect();
-    assert!(rows.len() >= 36);
+    let rows: Vec<Vec<&str>> = expected.lines().skip(1).map(|row| row.split('\t').collect()).collect();
+    assert!(rows.len() >= 61);
     for row in rows {
         let source = format!("{}={}", row[0].split('/').next().unwrap(), corpus("transcripts").join(row[0]).display());
         let scan = World::empty().json(&["scan", "--source", &source]);

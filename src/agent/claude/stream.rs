@@ -9,18 +9,14 @@ use crate::item::{Kind, bare_name};
 use crate::process::{Ended, Finished};
 
 /// The item that an event shows to have loaded. A call for an unknown name is not a firing.
-fn fired(event: &Value) -> Option<&str> {
+pub fn fired(event: &Value) -> Option<&str> {
     let result = &event["tool_use_result"];
     let skill = result["commandName"].as_str().filter(|_| result["success"] == true);
     skill.or(event["subagent_type"].as_str().filter(|_| event["subtype"] == "task_started")).map(bare_name)
 }
 
-pub fn shows_firing(line: &str, item: &str) -> bool {
-    line.contains(item) && serde_json::from_str(line).is_ok_and(|event: Value| fired(&event) == Some(item))
-}
-
 pub fn reply(call: &Call, finished: &Finished) -> Result<Reply, Outage> {
-    let events: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let events = finished.events();
     let mut reply = gather(&events);
     if let (Access::Task(task), Some(init)) = (call.access, events.iter().find(|event| event["subtype"] == "init")) {
         reply.offered = Some(offered(task, init));

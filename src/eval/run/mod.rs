@@ -85,7 +85,7 @@ impl<'a> Runner<'a> {
             stage,
             cases,
             store: Mutex::new(store),
-            version: agent.version(lab.supervisor)?,
+            version: agent.version(&lab.supervisor.host)?,
             namespace: String::new(),
             outages: AtomicU32::new(0),
             estimate: Mutex::new(None),

@@ -1,0 +1,63 @@
+use serde_json::json;
+use wikiskill::agent::{Access, Agent, Call};
+use wikiskill::checkout::Checkout;
+use wikiskill::config::Role;
+use wikiskill::doctor::{self, Check, Health};
+use wikiskill::error::Result;
+use wikiskill::trace::OWN_PROMPT_PREFIX;
+
+use super::ui::{BAD, DIM, GOOD, WARN, paint};
+use super::{Context, Outcome};
+
+/// Check the agent, its login, the sources, the profile and gh
+///
+/// Exits 1 if there is a problem.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wikiskill doctor\n  wikiskill doctor --agent codex --probe")]
+pub struct Args {
+    /// Also make one small model call, which costs money or quota
+    #[arg(long)]
+    probe: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let mut checks = match context.checkout() {
+            Ok(checkout) => {
+                let mut checks =
+                    doctor::checks(&checkout, &context.agents(&checkout), context.pull_requests(&checkout))?;
+                checks.extend(self.probe.then(|| Check::of("probe", probe(context, &checkout))));
+                checks
+            }
+            Err(cause) => vec![Check::of("set-up", Err(cause))],
+        };
+        checks.iter_mut().for_each(|check| check.found = context.ui.masked(check.found.trim_end()));
+        let line = |Check { name, health, found, fix }: &Check| {
+            let style = match health {
+                Health::Ok => GOOD,
+                Health::Warning => WARN,
+                Health::Problem => BAD,
+            };
+            let fix = fix.as_ref().map(|fix| paint(DIM, format!("\n{:20}fix: {fix}", ""))).unwrap_or_default();
+            format!("{} {name:11} {found}{fix}", paint(style, format!("{:7}", health.to_string())))
+        };
+        context.ui.emit(&json!({ "checks": checks }), || checks.iter().map(line).collect());
+        Ok(Outcome::passed_if(checks.iter().all(|check| check.health != Health::Problem)))
+    }
+}
+
+fn probe(context: &Context, checkout: &Checkout) -> Result<String> {
+    let agent = Agent::find(&context.agent(checkout, Role::Maintainer), &checkout.host)?;
+    let call = Call {
+        role: Role::Maintainer,
+        system: "You are checking that a connection works.",
+        prompt: format!("{OWN_PROMPT_PREFIX} reply with the word ok."),
+        schema: None,
+        access: Access::Nothing,
+        timeout: checkout.config.call_timeout(),
+    };
+    context.supervised(checkout, "doctor", |supervisor| {
+        let reply = supervisor.call(&agent, &call)?;
+        Ok(format!("{} answered in {:.1} s", reply.model.unwrap_or(agent.to_string()), reply.seconds))
+    })
+}

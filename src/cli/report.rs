@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+use wikiskill::error::{Context as _, Result};
+
+use super::ui::plain;
+use super::{Context, Outcome};
+
+/// Write one HTML file of patterns, proposals, scores and effects
+///
+/// It holds no trace text and uses no network, so it can be shared.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wikiskill report\n  wikiskill report --output ~/skills.html")]
+pub struct Args {
+    /// Where to write it [default: report.html beside the local store]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        let html = wikiskill::report::report(&context.viewing_desk(&checkout))?;
+        let path = self
+            .output
+            .map_or_else(|| checkout.repo.store_folder().join("report.html"), |path| context.host.expand(&path));
+        std::fs::write(&path, html).with_context(|| format!("cannot write {}", path.display()))?;
+        context
+            .ui
+            .emit(&json!({ "path": path.to_string_lossy() }), || vec![plain(format!("Wrote {}", path.display()))]);
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,107 @@
+//! Records that somebody wrote down: an issue, an entry in a project's own store, or a note.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::Scan;
+use super::collect::Rules;
+use super::standing::Standing;
+use crate::error::Result;
+use crate::hash::Hash;
+use crate::item::Catalog;
+use crate::record::{Draft, Head, ItemUse, Part, RefKind, Signal};
+use crate::store::Store;
+
+const MAX_FIELDS: usize = 24;
+/// The first field is the lesson itself.
+pub const KEPT_BYTES: usize = 4_000;
+const KEPT_BYTES_OF_OTHERS: usize = 500;
+
+#[derive(Debug, Clone)]
+pub struct Lesson {
+    /// Each is its own piece of evidence.
+    pub id: Hash,
+    pub signature: Hash,
+    pub kind: RefKind,
+    pub at: DateTime<Utc>,
+    pub label: String,
+    pub items: Vec<String>,
+    /// Names and values.
+    pub fields: Vec<(String, String)>,
+}
+
+impl Lesson {
+    pub fn draft(&self, foreign: Option<Hash>) -> Draft<'_> {
+        let head = Head {
+            id: self.id,
+            signature: self.signature,
+            signal: Signal::Lesson,
+            strength: Signal::Lesson.strength(),
+            kind: self.kind,
+            origin: self.id,
+            foreign,
+            at: self.at,
+            agent: <&str>::from(self.kind).into(),
+            model: None,
+            items: self.items.iter().map(|name| ItemUse::named(name)).collect(),
+        };
+        let keeps = std::iter::once(KEPT_BYTES).chain(std::iter::repeat(KEPT_BYTES_OF_OTHERS));
+        Draft {
+            head,
+            label: &self.label,
+            parts: self
+                .fields
+                .iter()
+                .zip(keeps)
+                .take(MAX_FIELDS)
+                .map(|((speaker, text), keep)| Part { speaker, text, keep })
+                .collect(),
+        }
+    }
+}
+
+/// The lessons of one source, with the watermark that goes with them.
+pub struct Written {
+    pub id: Hash,
+    pub name: String,
+    pub format: &'static str,
+    pub stamp: Hash,
+    pub cursor: String,
+    pub standing: Arc<Standing>,
+    pub lessons: Vec<Lesson>,
+}
+
+impl Written {
+    pub fn write(&self, store: &Store, rules: &Rules, scan: &mut Scan) -> Result<()> {
+        let project = self.standing.project();
+        project.map_or(Ok(()), |project| store.add_project(project))?;
+        let mut scrubber = rules.boundary.scrubber();
+        for lesson in &self.lessons {
+            let draft = lesson.draft(project.map(|project| project.id));
+            store.put(Some(self.id), &rules.entry(&draft, &self.standing, 0, &mut scrubber))?;
+        }
+        scan.files += 1;
+        scan.formats.insert(self.format);
+        store.move_watermark(self.id, &self.name, self.stamp, &self.cursor)
+    }
+}
+
+/// The items that a text names as a whole word.
+pub fn items_named(catalog: &Catalog, text: &str) -> Vec<String> {
+    let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_').collect();
+    catalog
+        .items
+        .iter()
+        .map(|item| item.name.clone())
+        .filter(|name| words.iter().any(|word| word.eq_ignore_ascii_case(name)))
+        .take(6)
+        .collect()
+}
+
+/// `#12` as `owner/repo#12`, the form in which a page can cite it.
+pub fn with_repository(text: &str, repository: Option<&str>) -> String {
+    repository.map_or(text.to_owned(), |repository| {
+        crate::regex!(r"(^|[\s(])#([0-9]+)").replace_all(text, format!("${{1}}{repository}#${{2}}")).into_owned()
+    })
+}

@@ -1,0 +1,74 @@
+//! The cron line for `tick`, and the environment that it will have.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::agent::Agent;
+use crate::checkout::Checkout;
+use crate::config::{AgentChoice, Host};
+use crate::error::{self, Result};
+use crate::hash::Hash;
+use crate::process::Job;
+
+/// Variables that say where things are. None holds a secret.
+const LOCATIONS: [&str; 7] = [
+    "WIKISKILL_PROFILE",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "GH_CONFIG_DIR",
+];
+const SET_BY_CRON: [&str; 3] = ["HOME", "LOGNAME", "USER"];
+
+/// The machine as our cron line sees it.
+pub fn host(host: &Host, agents: &[AgentChoice]) -> Host {
+    let agents = agents.iter().filter_map(|choice| Some(Agent::find(choice, host).ok()?.program().to_owned()));
+    let programs = agents.chain(["node", "git", "gh"].into_iter().filter_map(|name| host.which(name)));
+    let mut folders: Vec<PathBuf> = Vec::new();
+    for folder in
+        programs.filter_map(|program| Some(program.parent()?.to_owned())).chain(["/usr/bin".into(), "/bin".into()])
+    {
+        folders.extend((!folders.contains(&folder)).then_some(folder));
+    }
+    let mut bare = host.clone();
+    bare.vars.retain(|name, _| LOCATIONS.iter().chain(&SET_BY_CRON).any(|kept| name == kept));
+    bare.vars.insert("PATH".into(), std::env::join_paths(folders).unwrap_or_else(|_| OsString::from("/usr/bin:/bin")));
+    bare
+}
+
+/// Puts a nightly line in the user's crontab, in place of an earlier one for this repository. Returns the line.
+pub fn install(checkout: &Checkout, program: &Path, agents: &[AgentChoice]) -> Result<String> {
+    let bare = host(&checkout.host, agents);
+    let mut words = Vec::new();
+    for (name, value) in LOCATIONS.into_iter().chain(["PATH"]).filter_map(|name| Some((name, bare.var(name)?))) {
+        words.push(format!("{name}={}", super::quoted(value)?));
+    }
+    let log = super::quoted(checkout.repo.store_folder().join("tick.log"))?;
+    let id = Hash::of([checkout.root().as_os_str().as_encoded_bytes()]);
+    let marker = format!("# wikiskill {id}");
+    let command = format!("{} {} tick >>{log} 2>&1", words.join(" "), super::invocation(program, checkout)?);
+    // The minute differs by repository, so that several do not share one rate limit.
+    let line = format!("{} 3 * * * {} {marker}", id.0 % 60, command.replace('%', "\\%"));
+
+    let by_hand = format!("add this line to your scheduler by hand:\n{line}");
+    let crontab = checkout.host.which("crontab").ok_or_else(|| error::input("crontab is not on the PATH", &by_hand))?;
+    let run = |argument: &str, input: String| {
+        let mut command = checkout.host.command(&crontab, checkout.root());
+        command.arg(argument).env("LC_ALL", "C");
+        Job { command, input, timeout: Duration::from_secs(60), interrupted: None }.run(|_| false)
+    };
+    let listed = run("-l", String::new())?;
+    // Any other failure must not be taken for an empty table, which we would then write over.
+    if !listed.succeeded() && !listed.stderr.contains("no crontab") {
+        return Err(error::unfinished(format!("`crontab -l` {}", listed.describe()), by_hand));
+    }
+    let others = listed.stdout.lines().filter(|known| !known.ends_with(&marker));
+    let written = run("-", others.chain([line.as_str()]).flat_map(|line| [line, "\n"]).collect())?;
+    if !written.succeeded() {
+        return Err(error::unfinished(format!("crontab {}", written.describe()), by_hand));
+    }
+    Ok(line)
+}

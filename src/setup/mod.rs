@@ -1,0 +1,57 @@
+//! What `init` writes. Each step keeps whatever is already there, and a repeat changes nothing.
+
+pub mod cron;
+pub mod hook;
+pub mod profile;
+
+use std::path::Path;
+
+use crate::checkout::Checkout;
+use crate::config;
+use crate::error::{self, Result};
+use crate::repo::Forge;
+use crate::wiki::{self, Wiki};
+
+const WORKFLOW: (&str, &str) = (".github/workflows/wikiskill.yml", include_str!("workflow.yml"));
+
+/// Creates the repository's files that are missing, and returns their paths.
+pub fn repository(checkout: &Checkout, pull_requests: bool, workflow: bool) -> Result<Vec<String>> {
+    let tree = checkout.repo.working_tree();
+    let mut files = wiki::missing_files(&tree);
+    files.extend(wiki::index::refreshed(&Wiki::load(&tree)?, &tree)?.map(|text| (wiki::INDEX.into(), text.into())));
+    let existing = tree.text(config::FILE)?;
+    let mut settings = existing.clone().unwrap_or_else(|| config::TEMPLATE.to_owned());
+    if existing.is_none() && Forge::new(&checkout.repo, &checkout.host).is_on_github() {
+        settings = turned_on(&settings, "issues")?;
+    }
+    if pull_requests && !checkout.config.pull_requests {
+        settings = turned_on(&settings, "pull_requests")?;
+    }
+    files.extend((Some(&settings) != existing.as_ref()).then(|| (config::FILE.into(), settings.into())));
+    files.extend((workflow && !tree.is_file(WORKFLOW.0)).then(|| (WORKFLOW.0.into(), WORKFLOW.1.to_owned().into())));
+    checkout.repo.write(&files)?;
+    std::fs::create_dir_all(checkout.root().join(tree.real_path(wiki::PATTERNS)?))?;
+    Ok(files.into_keys().collect())
+}
+
+fn turned_on(settings: &str, key: &str) -> Result<String> {
+    let uncommented = settings.replace(&format!("# {key} = false"), &format!("{key} = false"));
+    let parse = |text: &str| crate::text::without_bom(text).parse::<toml_edit::DocumentMut>();
+    // The template's line cannot be used if the key is set elsewhere too.
+    let mut document = parse(&uncommented).or_else(|_| parse(settings))?;
+    document[key] = toml_edit::value(true);
+    Ok(document.to_string())
+}
+
+/// The shell words that run this binary in the repository from anywhere.
+fn invocation(program: &Path, checkout: &Checkout) -> Result<String> {
+    Ok(format!("{} -C {}", quoted(program)?, quoted(checkout.root())?))
+}
+
+fn quoted(path: impl AsRef<Path>) -> Result<String> {
+    let text = path.as_ref().to_str().filter(|text| !text.contains(['\n', '\r']));
+    let word = text.and_then(|text| shlex::try_quote(text).ok()).map(String::from);
+    word.ok_or_else(|| {
+        error::input(format!("{:?} cannot stand in a shell line", path.as_ref()), "use a path without line breaks")
+    })
+}

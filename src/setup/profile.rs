@@ -1,0 +1,81 @@
+//! Adds a person's answers to their profile, keeping its comments and other keys.
+
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use toml_edit::DocumentMut;
+
+use crate::config::{Host, Profile};
+use crate::error::{Context, Result};
+use crate::scan::Project;
+use crate::text::{without_bom, words};
+
+const TEMPLATE: &str = "\
+# Your own wikiskill settings. Never commit this file: it names your clients.
+
+# Text that holds one of these is never stored, sent to a model or committed.
+tenants = []
+# Of these projects, only records about your own skills are used.
+clients = []
+# These projects are never read. Any project that is not listed counts as your own.
+skip = []
+";
+
+/// Names too common to stand for one client.
+const GENERIC: [&str; 16] = [
+    "api", "app", "apps", "web", "site", "website", "backend", "frontend", "server", "client", "infra", "docs",
+    "platform", "monorepo", "mobile", "core",
+];
+
+#[derive(Debug, Default)]
+pub struct Answers {
+    pub tenants: Vec<String>,
+    pub clients: Vec<PathBuf>,
+    pub skip: Vec<PathBuf>,
+}
+
+/// Returns whether the file changed.
+pub fn write(host: &Host, answers: &Answers) -> Result<bool> {
+    let path = Profile::path(host);
+    let existing = path.exists().then(|| std::fs::read_to_string(&path)).transpose()?;
+    let mut document: DocumentMut = without_bom(existing.as_deref().unwrap_or(TEMPLATE)).parse()?;
+    let folders =
+        |folders: &[PathBuf]| folders.iter().map(|folder| host.expand(folder).to_string_lossy().into_owned()).collect();
+    let mut changed = existing.is_none();
+    for (key, values) in
+        [("tenants", answers.tenants.clone()), ("clients", folders(&answers.clients)), ("skip", folders(&answers.skip))]
+    {
+        for value in values {
+            let list = document.entry(key).or_insert(toml_edit::value(toml_edit::Array::new())).as_array_mut();
+            if let Some(list) = list.filter(|list| list.iter().all(|listed| listed.as_str() != Some(&value))) {
+                list.push(value);
+                changed = true;
+            }
+        }
+    }
+    if changed {
+        let private = || {
+            std::fs::create_dir_all(path.with_file_name(""))?;
+            std::fs::OpenOptions::new().create(true).append(true).mode(0o600).open(&path)?;
+            crate::repo::replace(&path.canonicalize()?, document.to_string().as_bytes())
+        };
+        private().with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(changed)
+}
+
+/// Names that a client's project goes by: its remote's owner and name, and its folder.
+/// Any that stands in `ours` would refuse our own work, and is left out.
+pub fn suggested_tenants(project: &Project, ours: &str) -> Vec<String> {
+    let from_remote = project.remote.iter().flat_map(|remote| remote.split('/').skip(1));
+    let ours = words(ours).concat();
+    let mut names: Vec<String> = Vec::new();
+    for name in from_remote.chain(project.root.rsplit('/').next()) {
+        let telling: Vec<String> = words(name).into_iter().filter(|word| !GENERIC.contains(&word.as_str())).collect();
+        let is_covered = names.iter().any(|known| telling.concat().contains(&words(known).concat()));
+        if telling.concat().len() >= 3 && !is_covered && !ours.contains(&telling.concat()) {
+            names.push(telling.join("-"));
+        }
+    }
+    names
+}

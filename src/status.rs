@@ -1,0 +1,112 @@
+//! Where things stand, from the store and the wiki as they are. Nothing is read from a source.
+
+use std::collections::BTreeMap;
+
+use chrono::Days;
+use serde::Serialize;
+
+use crate::config::AgentChoice;
+use crate::deliver::{Desk, Tracked};
+use crate::effect::{Effect, effects};
+use crate::error::Result;
+use crate::eval::suite::Suite;
+use crate::propose::{Obstacle, Prospect, Request, Situation};
+use crate::scan::{Backlog, Counts, Ranked, Scan, State};
+use crate::store::Spend;
+use crate::wiki::{Verdict, Wiki};
+
+pub const SPEND_DAYS: u64 = 30;
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub pages: usize,
+    /// Here `refused` counts the whole store.
+    pub records: Counts,
+    pub parked: Vec<Ranked>,
+    /// The items that pages name, best first.
+    pub items: Vec<Prospect>,
+    pub without_suite: Vec<String>,
+    pub open_proposals: Vec<Open>,
+    pub effects: Vec<Effect>,
+    /// By command, over the last [`SPEND_DAYS`].
+    pub spend: BTreeMap<String, Spend>,
+    pub next: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Open {
+    pub item: String,
+    pub title: String,
+    pub verdict: Verdict,
+    pub place: String,
+}
+
+impl Status {
+    pub fn new(desk: &Desk) -> Result<Self> {
+        if desk.base().is_err() {
+            let heads = desk.checkout.store.heads()?;
+            return Self::of(desk, &desk.wiki(&heads)?, &heads, &[], Vec::new());
+        }
+        let situation = Situation::new(desk)?;
+        let items =
+            situation.prospects(&Request { item: None, unmeasured: false, proposer: AgentChoice::default() })?;
+        Self::of(desk, &situation.wiki, &situation.heads, &situation.proposals, items)
+    }
+
+    fn of(
+        desk: &Desk,
+        wiki: &Wiki,
+        heads: &[crate::record::Head],
+        proposals: &[Tracked],
+        items: Vec<Prospect>,
+    ) -> Result<Self> {
+        let checkout = desk.checkout;
+        let mut backlog = Backlog::new(checkout, wiki, heads)?;
+        let records = backlog.counts(&Scan { refused: checkout.store.refusals()?, ..Scan::default() });
+        backlog.groups.retain(|group| group.state == State::Parked);
+        let mut without_suite = Vec::new();
+        for item in &checkout.catalog.items {
+            if Suite::find(&checkout.repo.working_tree(), &checkout.catalog, item)?.is_none() {
+                without_suite.push(item.name.clone());
+            }
+        }
+        let open = |Tracked { proposal, open, .. }: &Tracked| {
+            let place = open.as_ref()?.place();
+            Some(Open { item: proposal.item.clone(), title: proposal.title.clone(), verdict: proposal.verdict, place })
+        };
+        let mut status = Self {
+            pages: wiki.active().count(),
+            records,
+            parked: backlog.ranking(checkout, crate::maintain::RANKING_LENGTH)?,
+            items,
+            without_suite,
+            open_proposals: proposals.iter().filter_map(open).collect(),
+            effects: effects(&checkout.store, wiki, heads, &Tracked::merged(proposals))?,
+            spend: checkout.store.spend_since(checkout.host.now - Days::new(SPEND_DAYS))?,
+            next: String::new(),
+        };
+        status.next = status.next_step();
+        Ok(status)
+    }
+
+    fn next_step(&self) -> String {
+        let blocked_by = |obstacle: Option<Obstacle>| self.items.iter().find(|prospect| prospect.obstacle == obstacle);
+        if self.records.held > 0 {
+            "wikiskill init".into()
+        } else if self.records.eligible > 0 {
+            "wikiskill maintain".into()
+        } else if let Some(open) = self.open_proposals.iter().find(|open| open.verdict == Verdict::Accepted) {
+            format!("review {}", open.place)
+        } else if blocked_by(None).is_some() {
+            "wikiskill propose --auto".into()
+        } else if let Some(Prospect { item, .. }) = blocked_by(Some(Obstacle::NoSuite)) {
+            if self.without_suite.contains(item) {
+                format!("wikiskill eval draft {item}")
+            } else {
+                format!("commit the suite of {item}")
+            }
+        } else {
+            "wikiskill maintain, after more work with your agent".into()
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Tool calls, under the names and input keys of every agent that we read.
+
+use super::event::{Call, CallKind, Outcome, Stamp, What};
+use super::json::{Lazy, skimmed};
+use super::shell;
+use super::turn::Turns;
+use crate::hash::Hash;
+
+skimmed! {
+    struct Input {
+        command = b"command" | b"cmd" | b"keystrokes",
+        path = b"file_path" | b"filePath" | b"notebook_path" | b"absolute_path",
+        skill = b"skill" | b"name",
+        agent = b"subagent_type" | b"agent_type",
+    }
+}
+
+fn kind(tool: &str) -> CallKind {
+    match tool {
+        "Bash" | "PowerShell" | "bash" | "shell" | "shell_command" | "exec_command" | "write_stdin"
+        | "run_shell_command" | "execute_bash" | "bash_command" => CallKind::Shell,
+        "Read" | "read" | "read_file" | "view_image" => CallKind::Read,
+        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" | "edit" | "write" | "replace" | "write_file"
+        | "apply_patch" => CallKind::Write,
+        "Grep"
+        | "Glob"
+        | "LS"
+        | "TodoWrite"
+        | "TaskUpdate"
+        | "TaskCreate"
+        | "ToolSearch"
+        | "grep"
+        | "glob"
+        | "list"
+        | "todowrite"
+        | "grep_search"
+        | "search_file_content"
+        | "list_directory"
+        | "read_many_files"
+        | "write_todos"
+        | "update_plan" => CallKind::Search,
+        "AskUserQuestion" | "ExitPlanMode" | "EnterPlanMode" | "question" | "ask_user" | "request_user_input"
+        | "exit_plan_mode" => CallKind::Dialog,
+        _ => CallKind::Other,
+    }
+}
+
+/// An agent that is not one of those built in.
+pub fn custom_agent(name: &str) -> &str {
+    let built_in = ["general-purpose", "general", "default", "explore", "explorer", "worker", "plan", "claude", "fork"];
+    if built_in.iter().any(|known| known.eq_ignore_ascii_case(name)) { "" } else { name }
+}
+
+/// A command line, from a string or from an argument list such as `["bash", "-lc", "ls"]`.
+pub fn command_line(command: Lazy) -> String {
+    let words: Vec<Lazy> = command.pick();
+    match &words[..] {
+        [] => command.text().into_owned(),
+        [_, flag, script] if flag.word().starts_with(b"-") && flag.word().ends_with(b"c") => script.text().into_owned(),
+        words => words.iter().map(|word| word.text()).collect::<Vec<_>>().join(" "),
+    }
+}
+
+/// The id of a call in every copy of it. An id too short to be unique is one only within `scope`.
+pub fn call_id(id: Lazy, scope: Hash) -> Hash {
+    if id.word().len() >= 20 { id.id() } else { scope.with(&id.text()) }
+}
+
+/// A call that worked. Its output is kept only where it may hide a failure.
+pub fn done(output: Lazy) -> Outcome {
+    Outcome::Done(shell::may_hide_failure(output.0).then(|| output.text().into_owned()))
+}
+
+impl Turns<'_> {
+    /// Adds a call, and the item that it fires if it is that kind of call.
+    pub fn call(&mut self, stamp: Stamp, id: Hash, tool: &str, input: Lazy) {
+        let (kind, fields) = (kind(tool), input.pick::<Input>());
+        let detail = match kind {
+            CallKind::Shell => command_line(fields.command),
+            CallKind::Read | CallKind::Write => fields.path.text().into_owned(),
+            _ => input.json().into_owned(),
+        };
+        let item = match tool {
+            "Skill" | "SlashCommand" | "skill" | "activate_skill" => (fields.skill.text() + fields.command.text())
+                .split(' ')
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches('/')
+                .to_owned(),
+            "Agent" | "Task" | "task" | "spawn_agent" => custom_agent(&fields.agent.text()).to_owned(),
+            _ => String::new(),
+        };
+        self.push(stamp, What::Call(Call { id, tool: tool.to_owned(), kind, detail }));
+        if !item.is_empty() {
+            self.push(stamp, What::Fire { name: item, via: Some(id), typed: false });
+        }
+    }
+
+    /// For formats whose results have no id of their own.
+    pub fn result(&mut self, stamp: Stamp, call: Hash, outcome: Outcome) {
+        self.push(Stamp { id: call, ..stamp }, What::Result { call, outcome });
+    }
+}
+
+/// What a person typed, without the notices that harnesses and editors wrap around it.
+pub fn typed_text(text: &str) -> Option<String> {
+    let mut text = text.trim();
+    while let Some(notice) = crate::regex!(r"^<([a-z]+[-_][a-z_-]+)[ >]").captures(text) {
+        text = text.split_once(&format!("</{}>", &notice[1])).map_or("", |(_, rest)| rest.trim_start());
+    }
+    let generated = ["This session is being continued from", "Caveat: The messages below", "# AGENTS.md instructions"]
+        .iter()
+        .any(|start| text.starts_with(start));
+    (!text.is_empty() && !generated).then(|| text.to_owned())
+}
+
+/// The text between `<tag>` and `</tag>`.
+pub fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
+}

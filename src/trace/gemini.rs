@@ -1,0 +1,180 @@
+//! Gemini CLI's sessions: one JSON document, or a log in which the last copy of a message wins.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::calls::{self, call_id, tagged, typed_text};
+use super::event::{Outcome, Stamp, What};
+use super::json::{self, Lazy, skimmed};
+use super::turn::{Listener, Turns};
+use super::{Cursor, Reading, jsonl, sequence};
+use crate::error::Result;
+use crate::hash::Hash;
+
+skimmed! {
+    /// A header, a message, a `$set` or the whole document.
+    struct Entry {
+        session = b"sessionId",
+        project = b"projectHash",
+        role = b"kind",
+        messages: Vec<Entry<'a>> = b"messages",
+        set = b"$set",
+        id = b"id",
+        kind = b"type",
+        timestamp = b"timestamp",
+        model = b"model",
+        content = b"content",
+        calls: Vec<ToolCall<'a>> = b"toolCalls",
+    }
+}
+
+skimmed! {
+    struct ToolCall { id = b"id", name = b"name", args = b"args", status = b"status", result: Vec<Response<'a>> = b"result" }
+}
+
+skimmed! {
+    struct Response { within = b"functionResponse" | b"response", output = b"output", error = b"error" }
+}
+
+pub fn is_session(path: &Path) -> bool {
+    let in_chats = path.ancestors().skip(1).take(2).any(|folder| folder.ends_with("chats"));
+    let is_named = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("session-"));
+    path.extension().is_some_and(|extension| extension == "json" || extension == "jsonl") && (in_chats || is_named)
+}
+
+pub fn read(path: &Path, cursor: Option<Cursor>, listener: &mut dyn Listener) -> Result<Reading> {
+    let bytes = sequence::load(path)?;
+    let (mut rest, mut damaged) = (jsonl::trimmed(&bytes), 0);
+    let (mut header, mut messages, mut places) = (Entry::default(), Vec::<Entry>::new(), HashMap::new());
+    while !rest.is_empty() {
+        let Some((mut entry, length)) = json::first::<Entry>(rest) else {
+            // A half-written last line waits.
+            let Some(end) = memchr::memchr(b'\n', rest) else { break };
+            (rest, damaged) = (rest[end..].trim_ascii_start(), damaged + 1);
+            continue;
+        };
+        rest = rest[length..].trim_ascii_start();
+        let mut listed = std::mem::take(&mut entry.messages);
+        listed.extend(entry.set.pick::<Entry>().messages);
+        if !entry.id.is_missing() {
+            listed.push(entry);
+        } else if header.session.is_missing() {
+            header = entry;
+        }
+        for mut message in listed {
+            let place = *places.entry(message.id.0).or_insert(messages.len());
+            match messages.get_mut(place) {
+                Some(earlier) => {
+                    // A later copy may have had its calls compressed away. They were still made.
+                    let lost = std::mem::take(&mut earlier.calls)
+                        .into_iter()
+                        .filter(|call| message.calls.iter().all(|kept| kept.id.0 != call.id.0));
+                    message.calls.extend(lost.collect::<Vec<_>>());
+                    *earlier = message;
+                }
+                None => messages.push(message),
+            }
+        }
+    }
+    if header.session.is_missing() && messages.iter().all(|message| !matches!(message.kind.word(), b"user" | b"gemini"))
+    {
+        return Ok(sequence::unrecognised());
+    }
+    // A subagent's file is in a folder that is named for its parent.
+    let parent = path
+        .parent()
+        .filter(|folder| folder.parent().is_some_and(|above| above.ends_with("chats")))
+        .and_then(Path::file_name);
+    let conversation = parent.map_or(header.session.id(), |parent| Hash::of([parent.as_encoded_bytes()]));
+    let folder = folder(path, &header, &messages, listener);
+    let begin = |turns: &mut Turns| {
+        turns.belongs_to(|| conversation);
+        turns.move_to(&folder, "", "");
+    };
+    let by_person = parent.is_none() && header.role.word() != b"subagent";
+    let reading = sequence::read(
+        &messages,
+        |message| message.id.id(),
+        cursor,
+        listener,
+        begin,
+        |message, turns| decode(message, header.session.id(), by_person, turns),
+    );
+    Ok(Reading { damaged, ..reading })
+}
+
+/// Older versions keep only a hash of the folder. Failing all else, its place in the store stands in.
+fn folder(path: &Path, header: &Entry, messages: &[Entry], listener: &dyn Listener) -> String {
+    let project = path
+        .ancestors()
+        .find(|folder| folder.ends_with("chats"))
+        .and_then(Path::parent)
+        .or(path.parent())
+        .unwrap_or(path);
+    let announced = || {
+        Some(
+            crate::regex!(r"Workspace Directories:\**\s*- ([^\n]+)").captures(&messages.first()?.content.text())?[1]
+                .to_owned(),
+        )
+    };
+    let recorded = std::fs::read_to_string(project.join(".project_root")).ok().map(|root| root.trim().to_owned());
+    recorded
+        .or_else(|| listener.folder_with_sha256(&header.project.text()))
+        .or_else(announced)
+        .unwrap_or_else(|| format!("gemini:{}", project.display()))
+}
+
+fn decode(message: &Entry, session: Hash, by_person: bool, turns: &mut Turns) {
+    let (stamp, text) = (
+        Stamp { id: call_id(message.id, session), time: Stamp::time(&message.timestamp.text()) },
+        message.content.text(),
+    );
+    turns.set_model(&message.model.text());
+    match message.kind.word() {
+        b"user" => typed_text(&text).into_iter().for_each(|text| turns.push(stamp, What::Prompt { text, by_person })),
+        b"gemini" if !text.is_empty() => turns.push(stamp, What::Say(text.into_owned())),
+        b"info" if text.starts_with("Request cancelled") => turns.push(stamp, What::Interrupt),
+        _ => {}
+    }
+    for call in &message.calls {
+        let id = call_id(call.id, session);
+        let response: Response =
+            call.result.first().map(|result| result.within.pick::<Response>().within.pick()).unwrap_or_default();
+        turns.tally(id, false);
+        turns.call(stamp, id, &call.name.text(), call.args);
+        let outcome = match call.status.word() {
+            b"error" => {
+                turns.tally(id, true);
+                Outcome::Failed(response.error.text().into_owned())
+            }
+            b"cancelled" if crate::regex!("User (?:denied|did not allow)").is_match(&response.error.text()) => {
+                Outcome::Refused(String::new())
+            }
+            b"cancelled" => Outcome::Cancelled,
+            b"success" if call.name.word() == b"run_shell_command" => shell_outcome(response.output),
+            b"success" => Outcome::Done(None),
+            _ => continue,
+        };
+        turns.result(stamp, id, outcome);
+        if let Some(body) = (call.name.word() == b"activate_skill")
+            .then(|| response.output.text())
+            .as_deref()
+            .and_then(|text| tagged(text, "instructions"))
+        {
+            turns.item_text(Some(id), body);
+        }
+    }
+}
+
+/// A command that fails is a "success" with its exit code in the text.
+fn shell_outcome(output: Lazy) -> Outcome {
+    let ending = &output.word()[output.word().len().saturating_sub(400)..];
+    if memchr::memmem::rfind(ending, b"Exit Code: ").is_none_or(|at| !matches!(ending.get(at + 11), Some(b'1'..=b'9')))
+    {
+        return calls::done(output);
+    }
+    let framing = crate::regex!(
+        r"(?m)^(?:</?untrusted_context>|(?:Command|Directory|Exit Code|Signal|Background PIDs|Process Group PGID):.*|(?:Error|Output|Stdout|Stderr): (?:\((?:none|empty)\))?)"
+    );
+    Outcome::Failed(framing.replace_all(&output.text(), "").trim().to_owned())
+}

@@ -1,0 +1,51 @@
+//! Sources that are rewritten in place: a list of messages, with an index for a cursor.
+
+use std::path::Path;
+
+use super::jsonl::Extent;
+use super::turn::{Listener, Turns};
+use super::{Cursor, Reading};
+use crate::error::Result;
+use crate::hash::Hash;
+
+/// Such a file has to be held whole. Real ones are a few megabytes.
+const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
+
+pub fn load(path: &Path) -> Result<Vec<u8>> {
+    anyhow::ensure!(path.metadata()?.len() <= MAX_DOCUMENT_BYTES, "it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
+    Ok(std::fs::read(path)?)
+}
+
+/// Decodes `messages` from the cursor on, if the message there is still the same by `key`.
+/// `begin` says whose conversation it is.
+pub fn read<M>(
+    messages: &[M],
+    key: impl Fn(&M) -> Hash,
+    cursor: Option<Cursor>,
+    listener: &mut dyn Listener,
+    begin: impl FnOnce(&mut Turns),
+    mut decode: impl FnMut(&M, &mut Turns),
+) -> Reading {
+    let mark = |position: u64| Extent { length: position, ends: messages.get(position as usize).map(&key) };
+    let checkpoint =
+        cursor.filter(|cursor| cursor.read == mark(cursor.checkpoint.position)).map(|cursor| cursor.checkpoint);
+    let resumed_at = checkpoint.as_ref().map(|checkpoint| checkpoint.position);
+    let mut turns = Turns::resume(checkpoint.unwrap_or_default(), listener);
+    begin(&mut turns);
+    for (message, position) in messages.iter().zip(0..).skip(resumed_at.unwrap_or(0) as usize) {
+        turns.position = position;
+        decode(message, &mut turns);
+    }
+    let checkpoint = turns.finish();
+    Reading {
+        cursor: Cursor { read: mark(checkpoint.position), checkpoint },
+        resumed_at,
+        damaged: 0,
+        unrecognised: false,
+    }
+}
+
+/// The reading of a file that is not of the format at all.
+pub fn unrecognised() -> Reading {
+    Reading { unrecognised: true, ..Reading::default() }
+}

@@ -1,0 +1,148 @@
+//! `status`, "did it work?" and `report`.
+
+use serde_json::{Value, json};
+
+use crate::common::model::Model;
+use crate::common::suite::SKILL;
+use crate::common::{World, made_up_key};
+
+/// Conversations that each use `body` once, of which the first `failing` meet the pattern.
+fn work(world: &World, day: &str, body: &str, uses: usize, failing: usize) {
+    for index in 0..uses {
+        let start = world
+            .conversation(&format!("{day}-{index}-{}", body.len()))
+            .on(day)
+            .person("Notes, please")
+            .skill("changelog", body);
+        let end = if index < failing {
+            start.fails("bump --minor", "Exit code 2\nerror: unexpected argument '--minor' found")
+        } else {
+            start
+        };
+        end.agent("Here they are.").save();
+    }
+    world.run(&["scan"]).exits(0);
+}
+
+fn body(world: &World) -> String {
+    world.read(SKILL).rsplit("---\n").next().unwrap().to_owned()
+}
+
+/// A merged change for a pattern that showed in 8 of 10 uses. Gives the old body too.
+fn after_a_merge() -> (World, Model, String) {
+    let world = World::with_suite("a b c d e", "a");
+    let (model, old) = (Model::proposing(&world, &["Knows: b c d"]), body(&world));
+    work(&world, "2026-03-01", &old, 10, 8);
+    model.run(&world, &["maintain"]).exits(0);
+    world.commit("Add the wiki");
+    world.run(&["status"]).exits(0).says("Next: wikiskill propose --auto");
+    model.run(&world, &["propose", "--auto"]).exits(0).says("accepted");
+    world.run(&["status"]).exits(0).says("Open proposals").says("Next: review");
+    world.git(&["merge", "-q", &world.git(&["for-each-ref", "--format=%(refname)", "refs/heads/skill-proposal/"])]);
+    (world, model, old)
+}
+
+fn effect(world: &World) -> Value {
+    let effect = &world.json(&["status"])["effects"][0];
+    json!([effect["finding"], effect["before"], effect["after"]])
+}
+
+fn rate(recurred: u32, uses: u32) -> Value {
+    json!({ "uses": uses, "recurred": recurred })
+}
+
+#[test]
+fn a_merged_change_is_judged_from_its_first_use() {
+    let (world, _model, old) = after_a_merge();
+    assert_eq!(effect(&world), json!(["too-early", rate(8, 10), rate(0, 0)]));
+    work(&world, "2090-01-01", &old, 2, 2);
+    assert_eq!(effect(&world), json!(["not-deployed", rate(10, 12), rate(0, 0)]));
+    work(&world, "2090-01-02", &body(&world), 3, 0);
+    assert_eq!(effect(&world), json!(["too-early", rate(10, 12), rate(0, 3)]));
+    work(&world, "2090-01-03", &body(&world), 7, 1);
+    // An old copy that is still in use elsewhere does not count against the change.
+    work(&world, "2090-01-04", &old, 1, 1);
+    insta::assert_snapshot!(world.run(&["status"]), @r###"
+    1 active page in the wiki.
+
+    Items
+      item       pages  new evidence
+      changelog  1      4             ready for a proposal
+
+    Did it work?
+      changelog: Add a rule
+        recurs less: 11 of 13 uses before, 1 of 10 after (-87 to -41 points)
+
+    Last 30 days: 27 model calls, $0.26 reported.
+    Next: wikiskill propose --auto
+    [exit 0]
+    "###);
+}
+
+#[test]
+fn a_pattern_that_goes_on_recurring_goes_back_to_the_proposer() {
+    let (world, _model, _) = after_a_merge();
+    world.run(&["status"]).says("no new evidence");
+    work(&world, "2090-01-02", &body(&world), 20, 16);
+    assert_eq!(effect(&world)[0], "unchanged");
+    world
+        .run(&["propose", "--auto", "--dry-run"])
+        .exits(0)
+        .says("no clear change: 8 of 10 uses before, 16 of 20 after");
+}
+
+#[test]
+fn status_says_what_was_refused_and_what_lacks_a_suite() {
+    World::empty().run(&["status"]).exits(0).says("0 active pages");
+    let world = World::new();
+    world.conversation("a").corrected(&format!("No, use {}", made_up_key())).save();
+    world.run(&["scan"]).exits(0);
+    world.add_page("a-lesson", "changelog", 3);
+    insta::assert_snapshot!(world.run(&["status"]), @r###"
+    1 active page in the wiki.
+    1 record refused (credential 1).
+
+    Items
+      item       pages  new evidence
+      changelog  1      3             no suite on the base branch: `wikiskill eval draft changelog`
+      1 without a suite: changelog
+
+    Last 30 days: 0 model calls, $0.00 reported.
+    Next: wikiskill eval draft changelog
+    [exit 0]
+    "###);
+}
+
+#[test]
+fn the_report_has_results_and_no_trace_text() {
+    let (world, _model, _) = after_a_merge();
+    world.edit(
+        "wiki/patterns/a-lesson.md",
+        "It goes wrong.",
+        &format!("<img src=x> ![a](http://example.com/a.png) {}", made_up_key()),
+    );
+    world.run(&["report", "--output", "report.html"]).exits(0);
+    let html = world.read("report.html");
+    for text in [
+        "+Knows: b c d",
+        "8 of 10 uses",
+        "<td>b<td>0.00<td>1.00",
+        "<polyline",
+        " runs on scripted-1: $0.",
+        "&lt;img src=x&gt;",
+    ] {
+        assert!(html.contains(text), "{text}: {html}");
+    }
+    for text in ["<img", "example.com", "Notes, please", "--minor", &made_up_key()] {
+        assert!(!html.contains(text), "{text}");
+    }
+}
+
+#[test]
+fn changed_items_are_listed_for_ci() {
+    let world = World::with_suite("a", "");
+    assert_eq!(world.run(&["eval", "changed"]).exits(0).stdout, "");
+    world.teach("a");
+    world.write("commands/new.md", "Do it.\n");
+    assert_eq!(world.run(&["eval", "changed"]).exits(0).says("new has changed and has no suite").stdout, "changelog\n");
+}
