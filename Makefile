@@ -1,35 +1,45 @@
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS := $(TARGET)/tools
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+INSTALLED := $(TOOLS)/installed-$(firstword $(shell echo $(AGENTS) | cksum))
 
-.PHONY: check demo contract corpus simulate live
+.PHONY: check demo contract corpus simulate bench package live
 
 # Needs only Rust and git.
 check:
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test contract --test corpus -- --deny warnings
-	cargo test --locked
-	cargo run --locked --quiet -- lint
+	cargo clippy --locked --all-features --all-targets --test contract --test corpus -- --deny warnings
+	cargo test --locked --all-features
+	cargo run --locked --all-features --quiet -- lint
 
 # AGENT=claude uses a real model in place of the scripted one.
 demo:
-	cargo build --locked --quiet --bins --examples
+	cargo build --locked --all-features --quiet --bins --examples
 	@fixtures/sample/demo.sh $(TARGET)/debug $(TARGET)/demo $(AGENT)
 
 # The real agent CLIs against scripted servers on loopback. Needs npm, python3, gh, rg, actionlint and chromium.
-contract: $(TOOLS)/installed
-	WIKISKILL_TOOLS=$(TOOLS)/node_modules/.bin cargo test --locked --test contract
+contract: $(INSTALLED)
+	for tool in node gh rg actionlint chromium; do ln -sf "$$(command -v $$tool)" $(TOOLS)/node_modules/.bin/$$tool || exit; done
+	WIKISKILL_TOOLS=$(TOOLS)/node_modules/.bin cargo test --locked --all-features --test contract
 
-$(TOOLS)/installed: Makefile
+$(INSTALLED):
 	npm install --prefix $(TOOLS) --no-audit --no-fund --ignore-scripts $(AGENTS)
 	cd $(TOOLS)/node_modules/@anthropic-ai/claude-code && node install.cjs
 	cd $(TOOLS)/node_modules/opencode-ai && node postinstall.mjs
-	for tool in node gh rg actionlint chromium; do ln -sf "$$(command -v $$tool)" $(TOOLS)/node_modules/.bin/$$tool || exit; done
 	touch $@
 
 # The gate's error rates and costs at 20,000 trials a cell.
 simulate:
-	WIKISKILL_TEST_TRIALS=20000 cargo test --locked --lib the_gate_meets_its_targets -- --nocapture
+	WIKISKILL_TEST_TRIALS=20000 cargo test --locked --all-features --lib the_gate_meets_its_targets -- --nocapture
+
+# Every figure of docs/benchmarks.md. Needs GNU time, rg, ccusage, skillopt-sleep and claude on the PATH.
+bench:
+	cargo build --locked --release
+	python3 benches/run.py $(TARGET)/release/wikiskill $(TARGET)/bench $(or $(CORPUS),$(error set CORPUS to the corpus folder)) $(SECTIONS)
+
+# Installs from the packaged crate and from this repository's HEAD, and runs each binary elsewhere.
+package:
+	tests/package.sh $(TARGET)/packaging
 
 # The three-arm experiment on a real model: a small local one (needs ollama and hf), or AGENT=claude.
 live:
@@ -39,4 +49,4 @@ live:
 
 # Real transcripts, suites and items, which are not ours to ship.
 corpus:
-	WIKISKILL_CORPUS=$(abspath $(or $(CORPUS),$(error set CORPUS to the corpus folder))) cargo test --locked --test corpus
+	WIKISKILL_CORPUS=$(abspath $(or $(CORPUS),$(error set CORPUS to the corpus folder))) cargo test --locked --all-features --test corpus

@@ -37,6 +37,42 @@ fn lines_from(text: &str, start: usize) -> impl Iterator<Item = (Range<usize>, &
     })
 }
 
+fn read_yaml(written: &str) -> Option<Value> {
+    serde_yaml::from_str::<Value>(&format!("key: {written}")).ok()?.as_mapping_mut()?.remove("key")
+}
+
+/// The forms that we write ourselves. Starting a YAML parser for each was most of the cost of loading a wiki.
+fn read_simple(written: &str) -> Option<Value> {
+    let scalar = |text: &str| {
+        let is_date = text.len() == 10
+            && text
+                .bytes()
+                .enumerate()
+                .all(|(at, byte)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() });
+        let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !text.ends_with([':', ' '])
+            && !text.as_bytes().windows(2).any(|pair| pair == b": " || pair == b" #")
+            && !["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word));
+        let quoted =
+            text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|inner| !inner.contains(['"', '\\']));
+        let number = || text.parse::<u32>().ok().filter(|_| !text.starts_with(['0', '+'])).map(Value::from);
+        let string = quoted.or((is_date || is_plain).then_some(text));
+        string.filter(|text| text.bytes().all(|byte| (b' '..=b'~').contains(&byte))).map(Value::from).or_else(number)
+    };
+    let written = written.strip_suffix('\n')?;
+    if let Some(lines) = written.strip_prefix("\n  - ") {
+        return lines.split("\n  - ").map(scalar).collect::<Option<_>>().map(Value::Sequence);
+    }
+    match written.strip_prefix(" [").and_then(|rest| rest.strip_suffix(']')) {
+        Some("") => Some(Value::Sequence(Vec::new())),
+        Some(list) => {
+            let element = |text: &str| scalar(text).filter(|_| !text.contains(['[', ']', '{', '}', ',', ':', '?']));
+            list.split(", ").map(element).collect::<Option<_>>().map(Value::Sequence)
+        }
+        None => scalar(written.strip_prefix(' ')?),
+    }
+}
+
 impl Document {
     pub fn parse(text: impl Into<String>) -> Self {
         let text = text.into();
@@ -110,8 +146,7 @@ impl Document {
     /// The value as YAML reads it or, where it cannot, the text after the colon.
     pub fn get(&self, key: &str) -> Option<Value> {
         let (_, written) = self.text[self.span(key)?].split_once(':')?;
-        let parsed = serde_yaml::from_str::<Value>(&format!("key: {written}"));
-        let value = parsed.ok().and_then(|mut map| map.as_mapping_mut()?.remove("key"));
+        let value = read_simple(written).or_else(|| read_yaml(written));
         Some(value.unwrap_or_else(|| Value::String(written.trim().to_owned()))).filter(|value| !value.is_null())
     }
 
@@ -186,6 +221,43 @@ pub fn quoted(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_quick_reading_agrees_with_yaml() {
+        let pieces = [
+            "a",
+            "word",
+            "Null",
+            "inf",
+            "7",
+            "0",
+            "2026-04-17",
+            " ",
+            " ",
+            ", ",
+            ":",
+            "#",
+            "\"",
+            "'",
+            "[",
+            "]",
+            "-",
+            "\\",
+            "\n  - ",
+            "é",
+        ];
+        let (mut random, mut quick) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let middle: String = (0..random.usize(..6)).filter_map(|_| random.choice(pieces)).collect();
+            let (start, end) = random.choice([(" ", ""), (" [", "]"), (" \"", "\""), ("\n  - ", "")]).unwrap();
+            let written = format!("{start}{middle}{end}\n");
+            if let Some(value) = read_simple(&written) {
+                assert_eq!(Some(value), read_yaml(&written), "{written:?}");
+                quick += 1;
+            }
+        }
+        assert!(quick > 2_000);
+    }
 
     #[test]
     fn lines_that_yaml_rejects_are_read_as_text() {

@@ -44,6 +44,7 @@ pub mod repo;
 pub mod config;
 pub mod edit;
 pub mod error;
+mod fail;
 pub mod frontmatter;
 pub mod hash;
 pub mod process;

@@ -118,6 +118,8 @@ impl Drop for Warden {
 impl Job<'_> {
     /// Runs to the end, or until `decided` says so of a line of output.
     pub fn run(mut self, mut decided: impl FnMut(&str) -> bool) -> Result<Finished> {
+        // git and gh write too.
+        crate::fail::point();
         let mut warden = Warden::start()?;
         self.command
             .process_group(warden.0.id().cast_signed())

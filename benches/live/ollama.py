@@ -16,6 +16,15 @@ def bounded(node):
         node["maxItems"] = 8 if node.get("items", {}).get("type") == "string" else 1
     if "string" in kinds and "enum" not in node:
         node["maxLength"] = 300
+    # It also leaves out fields that are needed only sometimes, even when told which are missing.
+    if "properties" in node:
+        optional = ("mixed", "defect", "edits") if "slug" in node["properties"] else ()
+        node["properties"] = {name: field for name, field in node["properties"].items() if name not in optional}
+        node["required"] = list(node["properties"])
+    if kinds and isinstance(kinds, list):
+        node["type"] = kinds[0]
+    if "enum" in node:
+        node["enum"] = [value for value in node["enum"] if value]
     return node
 
 

@@ -33,4 +33,4 @@ if [ ! -d .git ]; then
     git add -A
     git -c user.name=Live -c user.email=live@example.com commit -q -m "Add the starting skill and its suite"
 fi
-"$wikiskill" evolve branch-name --compare --iterations 2 --test-runs 1 --max-calls 1200 "${flags[@]}"
+"$wikiskill" evolve branch-name --compare --iterations "${ITERATIONS:-3}" --test-runs 1 --max-calls 1200 "${flags[@]}"

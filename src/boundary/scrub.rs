@@ -1,7 +1,8 @@
 //! Makes the only kind of record that a prompt or the store accepts.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+
+use foldhash::HashSet;
 
 use super::{Boundary, Breach};
 use crate::record::{Draft, Head, Record};
@@ -33,7 +34,7 @@ pub struct Scrubber<'a> {
 
 impl Boundary {
     pub fn scrubber(&self) -> Scrubber<'_> {
-        Scrubber { boundary: self, passed: HashSet::new() }
+        Scrubber { boundary: self, passed: HashSet::default() }
     }
 
     /// Clears a stored record again, under today's rules.
@@ -46,7 +47,7 @@ impl Boundary {
 impl Scrubber<'_> {
     /// Checks every part whole, and only then clips it. Paths below `project` become relative.
     pub fn scrub(&mut self, draft: &Draft, project: Option<&str>) -> Result<Scrubbed, Breach> {
-        let mut text = String::new();
+        let mut text = String::with_capacity(draft.parts.iter().map(|part| part.text.len().min(part.keep) + 32).sum());
         for part in &draft.parts {
             let whole = relative_to(project, part.text);
             self.check(part.speaker)?;
@@ -80,8 +81,9 @@ impl Scrubber<'_> {
 fn relative_to<'a>(project: Option<&str>, text: &'a str) -> Cow<'a, str> {
     let Some(root) = project.filter(|root| root.len() > 1 && text.contains(root)) else { return text.into() };
     let mut pieces = text.split(root);
-    let start = pieces.next().unwrap_or_default().to_owned();
+    let mut start = pieces.next().unwrap_or_default().to_owned();
     let longer_name = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '-' || c == '_');
+    start.reserve(text.len());
     pieces.fold(start, |text, rest| text + if longer_name(rest) { root } else { "." } + rest).into()
 }
 

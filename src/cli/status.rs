@@ -63,9 +63,10 @@ fn render(status: &Status) -> Vec<String> {
         items.len(),
         table(&["item", "pages", "new evidence", ""], items.iter().take(ROWS).map(item)),
     ));
-    lines.extend((!without_suite.is_empty()).then(|| {
-        plain(format!("Without a suite: {}", headline(&without_suite.join(", "), 80)))
-    }));
+    lines.extend(
+        (!without_suite.is_empty())
+            .then(|| plain(format!("Without a suite: {}", headline(&without_suite.join(", "), 80)))),
+    );
     lines.extend(list("Parked", status.parked.iter(), |group| {
         format!("{} {}", &group.signature.to_string()[..8], headline(&group.label, 80))
     }));

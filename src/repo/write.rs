@@ -35,6 +35,7 @@ pub fn replace(target: &Path, bytes: &[u8]) -> std::io::Result<()> {
         }
         file.write_all(bytes)?;
         file.sync_data()?;
+        crate::fail::point();
         std::fs::rename(&partial, target)
     });
     written.inspect_err(|_| drop(std::fs::remove_file(&partial)))

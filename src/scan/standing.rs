@@ -1,8 +1,10 @@
 //! Whose project a trace is from, judged by the folder that it recorded.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
 
 use crate::boundary::{Boundary, Foreign};
 use crate::checkout::Checkout;

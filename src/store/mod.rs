@@ -89,7 +89,9 @@ impl Store {
 
     fn enclose<T>(&self, ending: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.db.execute_batch("BEGIN IMMEDIATE")?;
-        let result = work().and_then(|value| Ok(self.db.execute_batch(ending).map(|()| value)?));
+        let result = work()
+            .inspect(|_| crate::fail::point())
+            .and_then(|value| Ok(self.db.execute_batch(ending).map(|()| value)?));
         result.inspect_err(|_| drop(self.db.execute_batch("ROLLBACK")))
     }
 
@@ -114,6 +116,9 @@ impl Store {
     }
 
     fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+        if self.db.is_autocommit() {
+            crate::fail::point();
+        }
         Ok(self.db.prepare_cached(sql)?.execute(params)?)
     }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::calls::{self, custom_agent, tagged, typed_text};
-use super::event::{Outcome, Stamp, What};
+use super::event::{CallKind, Outcome, Stamp, What};
 use super::json::{self, Lazy, TextOr, skimmed};
 use super::jsonl::{self, Decode};
 use super::turn::Turns;
@@ -228,6 +228,8 @@ fn result(line: &Line, block: &Block, turns: &mut Turns) {
     let outcome = if block.is_error.is_true() {
         turns.tally(call, true);
         failure(&block.content.text(), line.denied_by_person.is_true())
+    } else if turns.kind_of(call).is_some_and(|kind| kind != CallKind::Shell) {
+        Outcome::Done(None)
     } else {
         calls::done(block.content)
     };

@@ -1,7 +1,7 @@
 //! Skims JSON: finds the few fields that a reader wants, and decodes none until they are asked for.
 //!
 //! Over 95% of a trace is skipped. `serde_json` stops at every escape to validate it, which made
-//! skipping half the cost of a scan; this looks only for quotes and brackets, 32 bytes at a time.
+//! skipping half the cost of a scan; this looks only for quotes and brackets, 64 bytes at a time.
 
 use std::borrow::Cow;
 
@@ -13,6 +13,32 @@ use crate::hash::Hash;
 pub struct Skim<'a> {
     bytes: &'a [u8],
     at: usize,
+}
+
+struct Block([u8x16; 4]);
+
+impl Block {
+    #[inline(always)]
+    fn new(bytes: &[u8; 64]) -> Self {
+        Self(std::array::from_fn(|part| u8x16::from_array(bytes.as_chunks().0[part])))
+    }
+
+    fn padded(bytes: &[u8]) -> Self {
+        let mut whole = [0; 64];
+        whole[..bytes.len()].copy_from_slice(bytes);
+        Self::new(&whole)
+    }
+
+    #[inline(always)]
+    fn find_in(part: u8x16, byte: u8) -> u64 {
+        part.simd_eq(u8x16::splat(byte)).to_bitmask().into()
+    }
+
+    /// Bit `n` is set if the block has `byte` at `n`.
+    #[inline(always)]
+    fn find(&self, byte: u8) -> u64 {
+        self.0.iter().rev().fold(0, |bits, part| bits << 16 | Self::find_in(*part, byte))
+    }
 }
 
 /// Something that can be picked out of JSON. A value of another shape gives the default.
@@ -68,36 +94,55 @@ impl<'a> Skim<'a> {
         (self.peek()? == expected).then(|| self.at += 1)
     }
 
-    /// Bit `n` is set if the byte `n` places on is a quote.
-    #[inline]
-    fn quotes(&self) -> Option<u32> {
-        let in_half = |half: &[u8]| {
-            u8x16::from_array(half.try_into().unwrap_or_default()).simd_eq(u8x16::splat(b'"')).to_bitmask()
-        };
-        let rest = self.bytes.get(self.at..)?;
-        Some(match rest.first_chunk::<32>() {
-            Some(block) => in_half(&block[..16]) | in_half(&block[16..]) << 16,
-            None => rest.iter().rev().fold(0, |bits, &byte| bits << 1 | u32::from(byte == b'"')),
-        })
+    /// The next 64 bytes, padded with zeros. None at the end.
+    #[inline(always)]
+    fn block(&self) -> Option<Block> {
+        let rest = self.bytes.get(self.at..).filter(|rest| !rest.is_empty())?;
+        Some(rest.first_chunk().map_or_else(|| Block::padded(rest), Block::new))
+    }
+
+    /// The quotes of the next block that open or close a string.
+    #[inline(always)]
+    fn delimiters(&self, block: &Block) -> u64 {
+        let quotes = block.find(b'"');
+        if quotes == 0 {
+            return 0;
+        }
+        let slashes = block.find(b'\\');
+        // One backslash escapes a quote. Several, or any in the block before, have to be counted.
+        let mut unclear = quotes & (slashes << 1 & (slashes << 2 | 2) | 1);
+        let mut delimiters = quotes & !(slashes << 1 | 1);
+        while unclear != 0 {
+            let offset = unclear.trailing_zeros();
+            let run = self.bytes[..self.at + offset as usize].iter().rev().take_while(|&&byte| byte == b'\\');
+            delimiters |= u64::from(run.count() % 2 == 0) << offset;
+            unclear &= unclear - 1;
+        }
+        delimiters
     }
 
     /// Moves past the string whose opening quote has been taken.
-    #[inline]
+    #[inline(always)]
     fn end_string(&mut self) -> Option<()> {
-        loop {
-            let mut quotes = self.quotes()?;
-            while quotes != 0 {
-                let quote = self.at + quotes.trailing_zeros() as usize;
-                let before = &self.bytes[..quote];
-                if before.last() != Some(&b'\\')
-                    || before.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0
-                {
-                    self.at = quote + 1;
-                    return Some(());
-                }
-                quotes &= quotes - 1;
+        // Most strings are keys and short words.
+        if let Some(start) = self.bytes.get(self.at..)?.first_chunk() {
+            let offset = Block::find_in(u8x16::from_array(*start), b'"').trailing_zeros() as usize;
+            if offset < 16 && self.bytes[self.at + offset - 1] != b'\\' {
+                self.at += offset + 1;
+                return Some(());
             }
-            self.at += 32;
+        }
+        self.end_long_string()
+    }
+
+    fn end_long_string(&mut self) -> Option<()> {
+        loop {
+            let delimiters = self.delimiters(&self.block()?);
+            if delimiters != 0 {
+                self.at += delimiters.trailing_zeros() as usize + 1;
+                return Some(());
+            }
+            self.at += 64;
         }
     }
 
@@ -121,18 +166,30 @@ impl<'a> Skim<'a> {
     }
 
     fn end_brackets(&mut self) -> Option<()> {
-        let mut depth = 1_usize;
-        while depth > 0 {
-            let byte = *self.bytes.get(self.at)?;
-            self.at += 1;
-            if byte == b'"' {
-                self.end_string()?;
-            } else {
+        let (mut depth, mut carried) = (1_usize, 0);
+        loop {
+            let block = self.block()?;
+            let delimiters = self.delimiters(&block);
+            if delimiters != 0 || carried == 0 {
+                // A bit is set where an odd number of delimiters stands up to it: inside a string.
+                let quoted = [1, 2, 4, 8, 16, 32].iter().fold(delimiters, |bits, shift| bits ^ bits << shift) ^ carried;
+                carried = (quoted >> 63).wrapping_neg();
                 // `[` and `]` differ from `{` and `}` in one bit.
-                depth = depth + usize::from(byte | 0x20 == b'{') - usize::from(byte | 0x20 == b'}');
+                let folded = Block(block.0.map(|part| part | u8x16::splat(0x20)));
+                let opening = folded.find(b'{');
+                let mut brackets = (opening | folded.find(b'}')) & !quoted;
+                while brackets != 0 {
+                    let offset = brackets.trailing_zeros();
+                    depth = depth + 2 * (opening >> offset & 1) as usize - 1;
+                    if depth == 0 {
+                        self.at += offset as usize + 1;
+                        return Some(());
+                    }
+                    brackets &= brackets - 1;
+                }
             }
+            self.at += 64;
         }
-        Some(())
     }
 
     /// Has `element` move past each element between two brackets. Skips any other kind of value.
@@ -251,13 +308,34 @@ impl<'a> Lazy<'a> {
     }
 
     fn string(self) -> Cow<'a, str> {
-        if memchr::memchr(b'\\', self.word()).is_none() {
-            return lossy(self.word());
-        }
-        // As bytes, because agents write lone surrogates, which are not valid in a string.
-        let bytes = serde_json::from_slice::<serde_bytes::ByteBuf>(self.0);
-        bytes.map_or_else(|_| lossy(self.word()), |bytes| lossy(&bytes).into_owned().into())
+        let text = lossy(self.word());
+        if memchr::memchr(b'\\', self.word()).is_none() { text } else { unescape(&text).into() }
     }
+}
+
+/// Agents write lone surrogates, for which `serde_json` would refuse the whole string.
+fn unescape(mut rest: &str) -> String {
+    let mut text = String::with_capacity(rest.len());
+    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+        text += &rest[..at];
+        let unit = |from: usize| u16::from_str_radix(rest.get(from..from + 6)?.strip_prefix("\\u")?, 16).ok();
+        let (character, length) = match rest.as_bytes().get(at + 1) {
+            Some(b'n') => ('\n', 2),
+            Some(b't') => ('\t', 2),
+            Some(b'r') => ('\r', 2),
+            Some(b'b') => ('\x08', 2),
+            Some(b'f') => ('\x0c', 2),
+            Some(&byte @ (b'"' | b'\\' | b'/')) => (byte.into(), 2),
+            _ => match char::decode_utf16([at, at + 6].into_iter().map_while(unit)).next() {
+                Some(Ok(character)) => (character, 6 * character.len_utf16()),
+                Some(Err(_)) => (char::REPLACEMENT_CHARACTER, 6),
+                None => ('\\', 1),
+            },
+        };
+        text.push(character);
+        rest = &rest[at + length..];
+    }
+    text + rest
 }
 
 /// Like `String::from_utf8_lossy`, which is several times slower on valid text.
@@ -277,7 +355,7 @@ mod tests {
 
     #[test]
     fn quotes_and_brackets_in_strings_are_skipped_at_any_alignment() {
-        for padding in 0..70 {
+        for padding in 0..140 {
             let tricky = format!("{}\"}}]\\\\\" é\\", "x".repeat(padding));
             let value =
                 json!({ "skipped": [{ "a": tricky, "n": -1.5e3 }, null], "list": [1, "two"], "wanted": tricky });
@@ -290,8 +368,27 @@ mod tests {
     }
 
     #[test]
+    fn any_value_is_skipped_exactly_and_no_bytes_cause_a_panic() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let noise = |random: &mut fastrand::Rng| {
+            (0..random.usize(..150))
+                .map(|_| random.choice("\\\\\"[]{},:x".as_bytes()).map_or('x', |&byte| byte.into()))
+                .collect::<String>()
+        };
+        for _ in 0..5_000 {
+            let [a, b, wanted] = [(); 3].map(|()| noise(&mut random));
+            let text = json!({ "skipped": [{ &a: [b] }, a], "wanted": wanted }).to_string();
+            let (sample, length) = first::<Sample>(text.as_bytes()).unwrap();
+            assert_eq!((&*sample.wanted.text(), length), (&*wanted, text.len()));
+            let broken = format!("{{\"list\":{wanted}");
+            assert!(first::<Sample>(broken.as_bytes()).is_none_or(|(_, length)| length <= broken.len()));
+        }
+    }
+
+    #[test]
     fn a_lone_surrogate_and_a_wrong_shape_spoil_nothing_else() {
-        let (sample, _) = first::<Sample>(br#"{"list": {"a": 1}, "wanted": "a\ud83d b\n"}"#).unwrap();
-        assert!(sample.wanted.text().ends_with(" b\n") && sample.list.is_empty());
+        let (sample, _) =
+            first::<Sample>(br#"{"list": {"a": 1}, "wanted": "a\ud83d b\n\ud83d\ude00\u00e9\u\q"}"#).unwrap();
+        assert_eq!((&*sample.wanted.text(), sample.list.len()), ("a\u{fffd} b\n😀é\\u\\q", 0));
     }
 }

@@ -1,9 +1,10 @@
 //! Gathers events into turns, and keeps the little state that a later reading resumes from.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::event::{CallKind, Outcome, Place, Stamp, Step, What};
@@ -86,7 +87,7 @@ impl Turn {
     /// The items in use at a step, most recent first.
     pub fn items_at(&self, step: usize) -> Vec<ItemUse> {
         let fired = self.fired.iter().rev().filter(|fired| fired.step <= step).map(|fired| &fired.item);
-        let mut names = HashSet::new();
+        let mut names = HashSet::default();
         fired.chain(&self.earlier).filter(|item| names.insert(&item.name)).take(MAX_ITEMS_IN_USE).cloned().collect()
     }
 
@@ -235,6 +236,14 @@ impl<'a> Turns<'a> {
             }
             _ => self.add(step),
         }
+    }
+
+    /// The kind of a call among the last few steps.
+    pub fn kind_of(&self, id: Hash) -> Option<super::event::CallKind> {
+        self.current.as_ref()?.steps.iter().rev().take(32).find_map(|step| match &step.what {
+            What::Call(call) if call.id == id => Some(call.kind),
+            _ => None,
+        })
     }
 
     /// Says that the work is being done under an item, which may have fired out of our sight.

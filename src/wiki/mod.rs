@@ -244,10 +244,10 @@ impl Wiki {
             self.pages.values().filter_map(|page| Some((page.path(), page.changed_text()?.into()))).collect();
         if !changes.is_empty() || self.dismissed.added > 0 {
             changes.extend(self.dismissed.changed_text().map(|text| (DISMISSED.to_owned(), text.into())));
-            changes.extend(missing_files(tree));
             changes.insert(LOGS.into(), entry.append_to(tree.text(LOGS)?, &self.activity(), &self.notes).into());
         }
         if !self.pages.is_empty() || !changes.is_empty() {
+            changes = missing_files(tree).into_iter().chain(changes).collect();
             changes.extend(index::refreshed(self, tree)?.map(|text| (INDEX.to_owned(), text.into())));
         }
         Ok(changes)

@@ -10,8 +10,11 @@ mod eval;
 mod evolve;
 mod faults;
 mod gate;
+#[cfg(feature = "fail-points")]
+mod kills;
 mod lint;
 mod maintain;
+mod manual;
 mod propose;
 mod pulls;
 mod retire;

@@ -105,7 +105,7 @@ fn status_says_what_was_refused_and_what_lacks_a_suite() {
     Items
       item       pages  new evidence
       changelog  1      3             no suite on the base branch: `wikiskill eval draft changelog`
-      1 without a suite: changelog
+    Without a suite: changelog
 
     Last 30 days: 0 model calls, $0.00 reported.
     Next: wikiskill eval draft changelog

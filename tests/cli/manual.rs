@@ -1,0 +1,59 @@
+//! The manual's commands and examples do what it says.
+
+use serde_json::json;
+
+use crate::common::model::{Model, answer, page};
+use crate::common::suite::{appending, obedient};
+use crate::common::{Run, World, fixture, write};
+
+/// The first fenced block after a heading.
+fn block(file: &str, heading: &str, language: &str) -> String {
+    let text = std::fs::read_to_string(fixture("..").join(file)).unwrap();
+    let section = text.split_once(heading).unwrap().1;
+    section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
+}
+
+#[test]
+fn the_readmes_five_commands_lead_from_history_to_a_diff() {
+    let (mut world, _) = crate::setup::with_history();
+    let prompts = [
+        "Describe last week's removals for a bug",
+        "Customers need upgrade notes: mind the bug",
+        "List what we renamed, bug",
+        "Version four is out, announce bug",
+    ];
+    let case = |prompt: &str| json!({ "name": prompt[..8], "kind": "reproduces", "page": "a-lesson", "prompt": prompt, "checks": [{ "type": "says", "value": "right" }] });
+    let cases = prompts.map(case);
+    let model = Model::new(&world, move |request| match request.role.as_str() {
+        "maintainer" => answer(vec![page("a-lesson", &request.ids())]),
+        "drafter" => json!({ "output": { "cases": cases } }),
+        "proposer" => appending(request, "Knows: bug"),
+        _ => obedient(request),
+    });
+    // Stands in for a terminal and an installed agent.
+    let wrapper = format!(
+        r#"[ "$1" = init ] && set -- init --ask; printf 'o\ns\nc\n\nc\n\no\n' | '{}' "$@" {}"#,
+        env!("CARGO_BIN_EXE_wikiskill"),
+        model.flags().join(" ")
+    );
+    crate::common::write_script(&world.base.join("bin/wikiskill"), &wrapper);
+    world.set("NO_COLOR", "1");
+    let commands = block("README.md", "## Use", "sh");
+    let run = |line: &str| Run::from(world.program("sh", &["-c", line]).output().unwrap()).exits(0);
+    let mut lines = commands.lines();
+    run(lines.next().unwrap()).says("the removal goes on top");
+    assert_eq!((model.calls(), lines.clone().count()), (0, 4));
+    lines.map(run).collect::<Vec<_>>().pop().unwrap().says("accepted").says("+Knows: bug");
+}
+
+#[test]
+fn the_examples_of_settings_load() {
+    let world = World::new();
+    world.profile(&block("docs/configuration.md", "## The profile", "toml"));
+    world.write("wikiskill.toml", block("docs/sources.md", "## A project's own stores", "toml"));
+    write(
+        &world.repo.join("ops/lessons.json"),
+        json!({ "data": { "lessons": [{ "uuid": 1, "lesson": "Tag last", "level": "high" }] } }).to_string(),
+    );
+    assert!(world.prompt().contains("Tag last"));
+}
