@@ -39,7 +39,7 @@ bench:
 
 # Installs from the packaged crate and from this repository's HEAD, and runs each binary elsewhere.
 package:
-	tests/package.sh $(TARGET)/packaging
+	tests/package.sh $(TARGET)
 
 # The three-arm experiment on a real model: a small local one (needs ollama and hf), or AGENT=claude.
 live:

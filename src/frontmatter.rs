@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde_yaml::Value;
 
-use crate::text::without_bom;
+use crate::text::{with_line_feeds, without_bom};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Document {
@@ -16,6 +16,7 @@ pub struct Document {
     header: Option<Range<usize>>,
     body_start: usize,
     entries: Vec<Entry>,
+    had_line_feeds: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,7 +39,10 @@ fn lines_from(text: &str, start: usize) -> impl Iterator<Item = (Range<usize>, &
 }
 
 fn read_yaml(written: &str) -> Option<Value> {
-    serde_yaml::from_str::<Value>(&format!("key: {written}")).ok()?.as_mapping_mut()?.remove("key")
+    serde_yaml::from_str::<Value>(&format!("key: {}", written.trim_start_matches('\u{a0}')))
+        .ok()?
+        .as_mapping_mut()?
+        .remove("key")
 }
 
 /// The forms that we write ourselves. Starting a YAML parser for each was most of the cost of loading a wiki.
@@ -75,7 +79,9 @@ fn read_simple(written: &str) -> Option<Value> {
 
 impl Document {
     pub fn parse(text: impl Into<String>) -> Self {
-        let text = text.into();
+        let text: String = text.into();
+        let had_line_feeds = text.contains('\n');
+        let text = with_line_feeds(text);
         let start = text.len() - without_bom(&text).len();
         let fences = {
             let mut lines = lines_from(&text, start).filter(|(_, line)| !line.is_empty());
@@ -83,7 +89,7 @@ impl Document {
             open.and_then(|(open, _)| Some((open, lines.find(|(_, line)| *line == "---")?.0)))
         };
         let Some((open, close)) = fences else {
-            return Self { text, header: None, body_start: start, entries: Vec::new() };
+            return Self { text, header: None, body_start: start, entries: Vec::new(), had_line_feeds };
         };
         let mut entries: Vec<Entry> = Vec::new();
         for (span, line) in lines_from(&text[..close.start], open.end) {
@@ -98,7 +104,7 @@ impl Document {
                 (_, None) => {}
             }
         }
-        Self { text, header: Some(open.end..close.start), body_start: close.end, entries }
+        Self { text, header: Some(open.end..close.start), body_start: close.end, entries, had_line_feeds }
     }
 
     pub fn text(&self) -> &str {
@@ -128,7 +134,8 @@ impl Document {
         };
         let Some(header) = &self.header else { return !without_bom(&self.text).trim_start().starts_with("---") };
         let preamble = &self.text[header.start..self.entries.first().map_or(header.end, |first| first.span.start)];
-        without_bom(&self.text).starts_with("---")
+        self.had_line_feeds
+            && without_bom(&self.text).starts_with("---")
             && preamble.lines().all(|line| line.trim().is_empty() || line.starts_with('#'))
             && self.entries.iter().enumerate().all(is_sound)
     }
@@ -221,6 +228,16 @@ pub fn quoted(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn bare_carriage_returns_and_a_no_break_space_read_like_a_clean_file() {
+        let document = Document::parse("---\rtitle:\u{a0}\"A\"\rtags: [b]\r---\rBody\r");
+        assert_eq!(
+            (document.string("title").unwrap(), document.list("tags"), document.body()),
+            ("A".into(), vec!["b".into()], "Body\n")
+        );
+        assert!(!document.is_well_formed());
+    }
 
     #[test]
     fn the_quick_reading_agrees_with_yaml() {

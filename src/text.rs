@@ -20,6 +20,11 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
+/// `text` with line feeds, if it ends its lines with carriage returns alone.
+pub fn with_line_feeds(text: String) -> String {
+    if text.contains('\n') { text } else { text.replace('\r', "\n") }
+}
+
 /// Drops escape sequences, control characters and invisible marks, which could hide a
 /// secret from the scrubber or drive a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {

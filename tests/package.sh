@@ -1,10 +1,10 @@
 #!/bin/sh
-# usage: package.sh SCRATCH_FOLDER
+# usage: package.sh BUILD_FOLDER
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
-# One build folder for both, so that dependencies are compiled once.
+# The usual build folder, so that dependencies are not compiled again.
 export CARGO_TARGET_DIR="$1"
 cd "$root"
 cargo package --locked --quiet --no-verify --allow-dirty

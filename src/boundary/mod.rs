@@ -111,14 +111,17 @@ impl Boundary {
 /// Text with one level or more of JSON and URL escapes undone, if it has any.
 fn unescaped(text: &str) -> Option<String> {
     memchr::memchr2(b'\\', b'%', text.as_bytes())?;
-    let escape = crate::regex!(r#"\\+(?:u([0-9a-fA-F]{4})|([nrt"/]))|%([2-7][0-9A-Fa-f])"#);
-    let undone = escape.replace_all(text, |found: &regex::Captures| match found.get(2).map(|letter| letter.as_str()) {
-        Some("n" | "r" | "t") => "\n".to_owned(),
-        Some(literal) => literal.to_owned(),
-        None => {
-            let code = found.get(1).or(found.get(3)).and_then(|hex| u32::from_str_radix(hex.as_str(), 16).ok());
-            code.and_then(char::from_u32).unwrap_or(' ').to_string()
-        }
-    });
-    matches!(undone, std::borrow::Cow::Owned(_)).then(|| undone.into_owned())
+    let escape = crate::regex!(r#"\\+(?:u[0-9a-fA-F]{4}|[nrt"/])|%[2-7][0-9A-Fa-f]"#);
+    let (mut undone, mut end) = (String::new(), 0);
+    for found in escape.find_iter(text) {
+        undone += &text[end..found.start()];
+        undone.push(match found.as_str().trim_start_matches('\\') {
+            "n" | "r" | "t" => '\n',
+            "\"" => '"',
+            "/" => '/',
+            code => u32::from_str_radix(&code[1..], 16).ok().and_then(char::from_u32).unwrap_or(' '),
+        });
+        end = found.end();
+    }
+    (end > 0).then(|| undone + &text[end..])
 }

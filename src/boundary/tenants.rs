@@ -1,8 +1,10 @@
 //! Tenant literals, in any letter case and across `-`, `_`, `.` and spaces.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{self, Result};
 
@@ -21,7 +23,10 @@ impl Tenants {
             let kept = literal.chars().filter(|&c| !c.is_whitespace() && !"-_.".contains(c));
             kept.map(|c| regex::escape(&c.to_string())).collect()
         };
-        let spelled: Vec<Vec<String>> = literals.iter().map(letters).filter(|letters| !letters.is_empty()).collect();
+        // An accent may be a character of its own, as in macOS's file names.
+        let forms: BTreeSet<String> =
+            literals.iter().flat_map(|literal| [literal.nfc().collect(), literal.nfd().collect()]).collect();
+        let spelled: Vec<Vec<String>> = forms.iter().map(letters).filter(|letters| !letters.is_empty()).collect();
         let mut patterns = Vec::new();
         for short in [false, true] {
             let of_length = spelled.iter().filter(|letters| (letters.len() < SHORT) == short);
@@ -77,6 +82,13 @@ fn is_word_edge(text: &str, at: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_accent_matches_however_it_is_composed() {
+        for (literal, text) in [("Café", "cafe\u{301}"), ("Cafe\u{301}", "CAFÉ")] {
+            assert_eq!(Tenants::new(&[literal.into()]).unwrap().find(text).count(), 1);
+        }
+    }
 
     fn matches(literal: &str, text: &str) -> bool {
         Tenants::new(&[literal.to_owned(), String::new()]).unwrap().find(text).next().is_some()

@@ -55,7 +55,7 @@ fn render(status: &Status) -> Vec<String> {
             plain(&prospect.item),
             prospect.pages.to_string(),
             prospect.new_evidence.to_string(),
-            plain(headline(&state, 80)),
+            plain(headline(&state, 160)),
         ]
     };
     lines.extend(section(

@@ -14,12 +14,12 @@ pub use project::{Config, FILE, TEMPLATE};
 use serde::de::DeserializeOwned;
 
 use crate::error::{self, Result};
-use crate::text::without_bom;
+use crate::text::{with_line_feeds, without_bom};
 
 /// Reads a TOML file that may be absent. Errors give a line and never quote it: it may name a client.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let text = match std::fs::read_to_string(path) {
-        Ok(text) => text,
+        Ok(text) => with_line_feeds(text),
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         Err(cause) => {
             return Err(error::input(

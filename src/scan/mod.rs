@@ -12,6 +12,7 @@ mod stores;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::mpsc;
+use std::time::Duration;
 
 pub use backlog::{Backlog, Counts, Group, Ranked, State};
 use collect::{Batch, Collector, Ending, Rules};
@@ -30,7 +31,7 @@ use crate::store::Store;
 use crate::trace::{self, Place};
 
 const BOUNDARY_SETTING: &str = "boundary";
-const TALLIES_AT_ONCE: usize = 1 << 17;
+const TALLIES_AT_ONCE: usize = 1 << 15;
 
 /// What one scan read.
 #[derive(Debug, Default, Serialize)]
@@ -80,7 +81,7 @@ pub fn scan(checkout: &Checkout, sources: &[Source]) -> Result<Scan> {
         if rules_changed {
             judge_again(checkout, &rules)?;
         }
-        read_all(store, &rules, &changed, &mut scan)?;
+        read_all(store, &rules, &changed, &stamps, &mut scan)?;
         if !quiet {
             // Only now, because the traces may have shown projects that have stores.
             written.extend(own_stores(&mut scan.problems)?);
@@ -149,11 +150,20 @@ fn judge_again(checkout: &Checkout, rules: &Rules) -> Result<()> {
 }
 
 /// Workers read and scrub; this thread alone writes.
-fn read_all(store: &Store, rules: &Rules, files: &[files::Trace], scan: &mut Scan) -> Result<()> {
-    let cursor = |file: &files::Trace| Ok(store.cursor(file.id)?.and_then(|cursor| serde_json::from_str(&cursor).ok()));
+fn read_all(
+    store: &Store,
+    rules: &Rules,
+    files: &[files::Trace],
+    known: &HashMap<Hash, Hash>,
+    scan: &mut Scan,
+) -> Result<()> {
+    let cursor = |file: &files::Trace| {
+        let stored = if known.contains_key(&file.id) { store.cursor(file.id)? } else { None };
+        Ok(stored.and_then(|cursor| serde_json::from_str(&cursor).ok()))
+    };
     let cursors: Vec<Option<trace::Cursor>> = files.iter().map(cursor).collect::<Result<_>>()?;
     std::thread::scope(|scope| {
-        let (sender, batches) = mpsc::sync_channel(16);
+        let (sender, batches) = mpsc::sync_channel(48);
         scope.spawn(move || {
             // A send fails only when the writer has, and then there is no point in going on.
             files
@@ -163,7 +173,14 @@ fn read_all(store: &Store, rules: &Rules, files: &[files::Trace], scan: &mut Sca
                 .try_for_each(|(file, cursor)| Collector::read(rules, file, cursor, &sender))
         });
         let mut tallies = Tallies::default();
-        for mut batch in batches {
+        // Waking for each small file would cost more than reading it.
+        let waited = std::iter::repeat_with(|| {
+            batches.try_recv().or_else(|_| {
+                std::thread::sleep(Duration::from_micros(500));
+                batches.recv()
+            })
+        });
+        for mut batch in waited.map_while(Result::ok) {
             tallies.calls.append(&mut batch.calls);
             tallies.failures.append(&mut batch.failures);
             if tallies.calls.len() >= TALLIES_AT_ONCE {

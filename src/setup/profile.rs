@@ -8,7 +8,7 @@ use toml_edit::DocumentMut;
 use crate::config::{Host, Profile};
 use crate::error::{Context, Result};
 use crate::scan::Project;
-use crate::text::{without_bom, words};
+use crate::text::{with_line_feeds, without_bom, words};
 
 const TEMPLATE: &str = "\
 # Your own wikiskill settings. Never commit this file: it names your clients.
@@ -37,7 +37,7 @@ pub struct Answers {
 /// Returns whether the file changed.
 pub fn write(host: &Host, answers: &Answers) -> Result<bool> {
     let path = Profile::path(host);
-    let existing = path.exists().then(|| std::fs::read_to_string(&path)).transpose()?;
+    let existing = path.exists().then(|| std::fs::read_to_string(&path).map(with_line_feeds)).transpose()?;
     let mut document: DocumentMut = without_bom(existing.as_deref().unwrap_or(TEMPLATE)).parse()?;
     let folders =
         |folders: &[PathBuf]| folders.iter().map(|folder| host.expand(folder).to_string_lossy().into_owned()).collect();

@@ -293,7 +293,9 @@ impl<'a> Lazy<'a> {
 
     /// A string, or the `text` of a list's parts. Anything else is empty.
     pub fn text(self) -> Cow<'a, str> {
-        if self.0.starts_with(b"[") {
+        if self.0.is_empty() {
+            "".into()
+        } else if self.0.starts_with(b"[") {
             let parts: Vec<TextPart> = self.pick();
             parts
                 .iter()

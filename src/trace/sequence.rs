@@ -1,5 +1,6 @@
 //! Sources that are rewritten in place: a list of messages, with an index for a cursor.
 
+use std::io::Read;
 use std::path::Path;
 
 use super::jsonl::Extent;
@@ -12,8 +13,12 @@ use crate::hash::Hash;
 const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 
 pub fn load(path: &Path) -> Result<Vec<u8>> {
-    anyhow::ensure!(path.metadata()?.len() <= MAX_DOCUMENT_BYTES, "it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
-    Ok(std::fs::read(path)?)
+    let file = std::fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    anyhow::ensure!(size <= MAX_DOCUMENT_BYTES, "it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Decodes `messages` from the cursor on, if the message there is still the same by `key`.

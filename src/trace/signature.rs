@@ -20,11 +20,14 @@ pub enum Diagnosis {
 pub fn diagnose(call: Option<&Call>, output: &str) -> Diagnosis {
     let output = clip(output, 6_000);
     let output = printable(&output);
+    if call.is_some_and(|call| call.kind == CallKind::Shell) && is_test_report(&output) {
+        return Diagnosis::Ordinary;
+    }
     let lines: Vec<&str> =
         output.lines().map(|line| opening(line.trim(), 300)).filter(|line| !says_nothing(line)).collect();
     let (tool, kind) = call.map_or(("tool", CallKind::Other), |call| (&call.tool, call.kind));
     let signal = match (call, kind) {
-        (Some(call), CallKind::Shell) => return diagnose_shell(&call.detail, &output, &lines),
+        (Some(call), CallKind::Shell) => return diagnose_shell(&call.detail, &lines),
         (_, CallKind::Read | CallKind::Search | CallKind::Write) => Signal::FileError,
         _ if lines.first().is_some_and(|line| is_misuse(line)) => Signal::Misuse,
         _ => Signal::ToolError,
@@ -34,12 +37,9 @@ pub fn diagnose(call: Option<&Call>, output: &str) -> Diagnosis {
     Diagnosis::Failure { signal, signature: line.map(|line| format!("{tool}: {}", normalise(line, signal))) }
 }
 
-fn diagnose_shell(command: &str, output: &str, lines: &[&str]) -> Diagnosis {
+fn diagnose_shell(command: &str, lines: &[&str]) -> Diagnosis {
     let programs = shell::programs(command);
     let verifies = programs.iter().any(Program::verifies);
-    if is_test_report(output) {
-        return Diagnosis::Ordinary;
-    }
     let misuse = lines.iter().find(|line| is_misuse(line) && !is_diagnostic(line));
     if misuse.is_none() && verifies && (lines.len() > 12 || lines.iter().any(|line| is_diagnostic(line))) {
         return Diagnosis::Ordinary;
@@ -122,7 +122,8 @@ fn is_test_report(output: &str) -> bool {
     let report = crate::regex!(
         r"(?m-u)^\s*(?:--- FAIL|FAIL(?:ED)?[ \t:]+[(a-zA-Z./]|test result: FAILED|\(fail\) |not ok [0-9])|\b[1-9][0-9]* (?:tests? )?(?:failed|failing|fail)\b"
     );
-    report.is_match(output)
+    // The regex has no literal to start from, and is several times slower than these searches.
+    ["fail", "FAIL", "not ok "].iter().any(|mark| output.contains(mark)) && report.is_match(output)
 }
 
 /// Drops what differs between repeats: paths, addresses, numbers, ids and most quoted names.

@@ -342,7 +342,7 @@ pub fn item_read_by(kind: CallKind, detail: &str) -> Option<&str> {
     let path = match kind {
         _ if !detail.contains(".md") => return None,
         CallKind::Read => detail,
-        CallKind::Shell => {
+        CallKind::Shell if ["SKILL.md", "commands", "agents"].iter().any(|mark| detail.contains(mark)) => {
             let reader = crate::regex!(
                 r#"(?:^|[\s;&|'"])(?:cat|sed -n|head|tail|less|bat|nl|Get-Content) [^;&|>\n]*?([^\s'";&|>]+\.md)"#
             );

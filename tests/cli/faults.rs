@@ -106,3 +106,32 @@ fn links_lead_no_read_or_write_out_of_the_repository() {
     Model::filing(&world, "a-lesson").run(&world, &["maintain"]).exits(2).says("leads out of the repository");
     assert_eq!(std::fs::read_dir(world.base.join("outside")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_disk_that_refuses_writes_loses_nothing() {
+    let (world, model) = busy_world();
+    world.run(&["status"]).exits(0);
+    let limited = ["-c", r#"trap '' XFSZ; ulimit -f 64; exec "$0" scan"#, env!("CARGO_BIN_EXE_wikiskill")];
+    Run::from(world.program("sh", &limited).output().unwrap()).exits(3).says("disk");
+    Run::from(drain(&world, &model).output().unwrap()).exits(0);
+    assert_eq!(world.page("flags")["count"], 70);
+}
+
+#[test]
+fn worktrees_shallow_clones_a_detached_head_and_other_scripts_all_work() {
+    for kind in ["worktree", "shallow", "detached"] {
+        let mut world = World::ready_to_propose();
+        let other = world.base.join("work/技能 и навыки");
+        let (path, url) = (other.to_str().unwrap(), format!("file://{}", world.repo.display()));
+        match kind {
+            "worktree" => world.git(&["worktree", "add", "-q", "-b", "side", path]),
+            "shallow" => world.git(&["clone", "-q", "--depth", "1", &url, path]),
+            _ => world.git(&["clone", "-q", ".", path]) + &world.git(&["-C", path, "checkout", "-q", "--detach"]),
+        };
+        world.repo = other;
+        world.conversation("a").corrected("No, the removal goes on top").save();
+        let model = Model::proposing(&world, &["Knows: b c d"]);
+        model.run(&world, &["tick"]).exits(0).says("1 page updated").says("change to changelog accepted");
+        world.run(&["lint"]).exits(0);
+    }
+}
