@@ -85,9 +85,15 @@ fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
+impl Shown {
+    fn is_named(&self, id: &str) -> bool {
+        id.trim().eq_ignore_ascii_case(&self.id)
+    }
+}
+
 impl PageAnswer {
     fn cites(&self, shown: &Shown) -> bool {
-        self.records.iter().any(|id| id.trim().eq_ignore_ascii_case(&shown.id))
+        self.records.iter().any(|id| shown.is_named(id))
     }
 
     fn written(&self) -> String {
@@ -105,7 +111,15 @@ impl PageAnswer {
 
 impl Answer {
     fn dismissal(&self, shown: &Shown) -> Option<&Dismissed> {
-        self.dismissed.iter().find(|dismissed| dismissed.record.trim().eq_ignore_ascii_case(&shown.id))
+        self.dismissed.iter().find(|dismissed| shown.is_named(&dismissed.record))
+    }
+
+    /// Mends slips that have one meaning. A record that is both cited and dismissed is kept, which loses nothing.
+    fn tidy(&mut self, packet: &Packet) {
+        self.pages.iter_mut().for_each(|page| page.slug = page.slug.trim_matches(['\'', '"', '`', ' ']).to_owned());
+        for shown in packet.shown().filter(|shown| self.pages.iter().any(|page| page.cites(shown))) {
+            self.dismissed.retain(|dismissed| !shown.is_named(&dismissed.record));
+        }
     }
 
     /// Entries for one slug become one.
@@ -128,6 +142,7 @@ impl Answer {
 
 impl Judge<'_> {
     pub fn validate(&self, mut answer: Answer) -> Result<Result<Valid, Vec<String>>> {
+        answer.tidy(self.packet);
         answer.merge_repeated_slugs();
         // Alone, because every other message quotes the answer.
         let leaks = self.leaks(&answer)?;
@@ -184,10 +199,6 @@ impl Judge<'_> {
             .flat_map(|page| &page.records)
             .chain(answer.dismissed.iter().map(|dismissed| &dismissed.record));
         let unknown = ids.filter(|id| !self.packet.shown().any(|shown| id.trim().eq_ignore_ascii_case(&shown.id)));
-        let both = self
-            .packet
-            .shown()
-            .filter(|shown| answer.dismissal(shown).is_some() && answer.pages.iter().any(|page| page.cites(shown)));
         let named = |id: &String| {
             if crate::regex!(r"^[A-Za-z]?[0-9]{1,4}$").is_match(id) {
                 format!("`{id}`")
@@ -195,8 +206,7 @@ impl Judge<'_> {
                 "one of the ids given".into()
             }
         };
-        let unknown = unknown.map(|id| format!("{} is not the id of a record", named(id)));
-        unknown.chain(both.map(|shown| format!("{} is both on a page and dismissed", shown.id))).collect()
+        unknown.map(|id| format!("{} is not the id of a record", named(id))).collect()
     }
 
     /// The prose of one page. Its records are added by [`Self::place`].

@@ -234,6 +234,19 @@ fn a_trial_run_and_bad_answers_consume_nothing() {
 }
 
 #[test]
+fn a_quoted_slug_and_a_record_that_is_also_dismissed_cost_no_retry() {
+    let world = World::new();
+    with_wrong_flags(0..2, &world);
+    let model = Model::new(&world, |request| {
+        let mut reply = answer(vec![page("'wrong-flag'", &request.ids())]);
+        reply["output"]["dismissed"] = json!([{ "record": "R1", "reason": "noise" }]);
+        reply
+    });
+    model.run(&world, &["maintain"]).exits(0);
+    assert_eq!((world.page("wrong-flag")["count"].take(), model.calls()), (2.into(), 1));
+}
+
+#[test]
 fn the_retry_is_told_what_was_wrong() {
     let world = World::new();
     with_wrong_flags(0..2, &world);
