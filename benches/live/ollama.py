@@ -18,13 +18,16 @@ def bounded(node):
         node["maxLength"] = 300
     # It also leaves out fields that are needed only sometimes, even when told which are missing.
     if "properties" in node:
-        optional = ("mixed", "defect", "edits") if "slug" in node["properties"] else ()
+        optional = ("mixed", "defect", "edits") if "slug" in node["properties"] else ("target",)
         node["properties"] = {name: field for name, field in node["properties"].items() if name not in optional}
         node["required"] = list(node["properties"])
     if kinds and isinstance(kinds, list):
         node["type"] = kinds[0]
     if "enum" in node:
         node["enum"] = [value for value in node["enum"] if value]
+        # Nor can it copy a target exactly, so it may only append.
+        if "append" in node["enum"]:
+            node["enum"] = ["append"]
     return node
 
 

@@ -344,7 +344,7 @@ pub fn item_read_by(kind: CallKind, detail: &str) -> Option<&str> {
         CallKind::Read => detail,
         CallKind::Shell if ["SKILL.md", "commands", "agents"].iter().any(|mark| detail.contains(mark)) => {
             let reader = crate::regex!(
-                r#"(?:^|[\s;&|'"])(?:cat|sed -n|head|tail|less|bat|nl|Get-Content) [^;&|>\n]*?([^\s'";&|>]+\.md)"#
+                r#"(?:^|[\s;&|'"/])(?:cat|sed -n|head|tail|less|bat|nl|Get-Content) [^;&|>\n]*?([^\s'";&|>]+\.md)"#
             );
             reader.captures(detail)?.get(1)?.as_str()
         }
