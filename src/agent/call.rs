@@ -55,7 +55,20 @@ pub struct Task {
     pub stop_when_fired: Option<String>,
 }
 
+/// Whether any of `rules`, such as `Bash(git log)`, is about `tool`.
+pub fn names_tool(rules: &[String], tool: &str) -> bool {
+    rules.iter().any(|rule| rule.split('(').next() == Some(tool))
+}
+
 impl Task {
+    pub fn grants(&self, tool: &str) -> bool {
+        names_tool(&self.granted_tools, tool)
+    }
+
+    pub fn grants_writing(&self) -> bool {
+        self.grants("Write") || self.grants("Edit")
+    }
+
     /// The installed item that `prompt` starts by typing, under any plugin's prefix, and the rest of the prompt.
     pub fn typed<'p>(&self, prompt: &'p str) -> Option<(&Installed, &'p str)> {
         let (command, rest) = prompt.split_at(prompt.find(char::is_whitespace).unwrap_or(prompt.len()));

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Access, Call, Task};
+use super::{Access, Call};
 use crate::error::{self, Result};
 use crate::frontmatter::{Document, quoted};
 use crate::item::Kind;
@@ -54,16 +54,6 @@ impl Home {
             std::os::unix::fs::symlink(from.join(name), self.0.join(folder).join(name))?;
         }
         Ok(())
-    }
-}
-
-impl Task {
-    pub fn grants(&self, tool: &str) -> bool {
-        self.granted_tools.iter().any(|rule| rule.split('(').next() == Some(tool))
-    }
-
-    pub fn grants_writing(&self) -> bool {
-        self.grants("Write") || self.grants("Edit")
     }
 }
 

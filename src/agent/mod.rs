@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use answer::{Unusable, schema_of};
-pub use call::{Access, Call, Installed, Limit, Outage, Reply, Task, ToolCall};
+pub use call::{Access, Call, Installed, Limit, Outage, Reply, Task, ToolCall, names_tool};
 pub use supervisor::{Caps, Spent, Stop, Supervisor};
 
 use crate::config::{AgentChoice, AgentKind, Host};

@@ -119,15 +119,10 @@ impl<'a> Runner<'a> {
             caps.cost_usd,
             caps.calls
         );
-        let wished: std::collections::BTreeSet<&str> = self
-            .cases
-            .iter()
-            .flat_map(|case| &case.allowed_tools)
-            .map(|tool| tool.split('(').next().unwrap_or(tool))
-            .collect();
+        let is_wished = |tool| self.cases.iter().any(|case| crate::agent::names_tool(&case.allowed_tools, tool));
         let lacking: Vec<&str> = ["Bash", "Write", "WebFetch", "WebSearch"]
             .into_iter()
-            .filter(|tool| wished.contains(tool) && !self.stage.grants(tool))
+            .filter(|tool| is_wished(*tool) && !self.stage.grants(tool))
             .collect();
         if !lacking.is_empty() {
             text += &format!(" Some cases ask for tools that are not granted (--allow-tools {}).", lacking.join(","));

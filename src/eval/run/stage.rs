@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::Runner;
 use super::saved::{self, Saved};
-use crate::agent::{Access, Agent, Call, Installed, Outage, Reply, Stop, Supervisor, Task, ToolCall};
+use crate::agent::{Access, Agent, Call, Installed, Outage, Reply, Stop, Supervisor, Task, ToolCall, names_tool};
 use crate::config::Role;
 use crate::error::{self, Result};
 use crate::eval::Lab;
@@ -105,7 +105,7 @@ impl Stage {
     }
 
     pub fn grants(&self, tool: &str) -> bool {
-        self.granted.iter().any(|rule| rule.split('(').next() == Some(tool))
+        names_tool(&self.granted, tool)
     }
 
     /// Whether these other items are still as a cached run had them.
