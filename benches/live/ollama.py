@@ -21,6 +21,9 @@ def bounded(node):
         optional = ("mixed", "defect", "edits") if "slug" in node["properties"] else ("target",)
         node["properties"] = {name: field for name, field in node["properties"].items() if name not in optional}
         node["required"] = list(node["properties"])
+        # And it leaves them blank.
+        for name in {"title", "summary", "body", "content"} & set(node["properties"]):
+            node["properties"][name]["minLength"] = 12
     if kinds and isinstance(kinds, list):
         node["type"] = kinds[0]
     if "enum" in node:

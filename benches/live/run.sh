@@ -13,6 +13,8 @@ if [ -n "$agent" ]; then
     flags=(--agent "$agent")
 else
     export OLLAMA_HOST=127.0.0.1:11511 OLLAMA_MODELS=$folder/models OLLAMA_KEEP_ALIVE=1h OLLAMA_NO_CLOUD=1
+    # On a CPU it is slower than plain attention.
+    export OLLAMA_FLASH_ATTENTION=0
     ollama serve >"$folder/ollama.log" 2>&1 &
     trap 'kill $!' EXIT
     for _ in $(seq 120); do ollama list >/dev/null 2>&1 && break || sleep 0.5; done

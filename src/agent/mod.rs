@@ -107,7 +107,8 @@ impl Agent {
     /// Tells agents apart in cache keys. A known agent is the same wherever it is installed.
     pub fn identity(&self) -> String {
         let program = if DISCOVERED.contains(&self.kind) { Path::new("") } else { &self.program };
-        format!("{} {} {:?} {:?}", self.kind, program.display(), self.arguments, self.model)
+        let layout = if self.kind == AgentKind::Text { text::LAYOUT } else { "" };
+        format!("{} {} {:?} {:?}{layout}", self.kind, program.display(), self.arguments, self.model)
     }
 
     /// Its major and minor version. Nothing says that a plugged-in program takes `--version`.

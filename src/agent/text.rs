@@ -8,6 +8,9 @@ use crate::error::{self, Result};
 use crate::frontmatter::Document;
 use crate::process::{Ended, Finished};
 
+/// Changes with the layout of the prompt, so that runs under two layouts are never compared.
+pub const LAYOUT: &str = " under headings";
+
 pub struct Text;
 
 impl Backend for Text {
@@ -38,20 +41,19 @@ impl Backend for Text {
     }
 }
 
-/// With no discovery to go through, items stand in the prompt in full.
+/// With no discovery to go through, items stand in the prompt in full. They stand under headings,
+/// because small models copy tags into their answers.
 fn whole_prompt(call: &Call) -> Result<String> {
     let mut parts = vec![call.system.to_owned()];
-    if let Access::Task(task) = call.access {
+    if let Access::Task(task) = call.access
+        && !task.items.is_empty()
+    {
         for item in &task.items {
             let document = Document::parse(std::fs::read_to_string(&item.path)?);
             let description = document.string("description").unwrap_or_default();
-            parts.push(format!(
-                "<{kind} name=\"{}\">\n{description}\n\n{}\n</{kind}>",
-                item.name,
-                document.body().trim(),
-                kind = item.kind
-            ));
+            parts.push(format!("# The {} `{}`\n{description}\n\n{}", item.kind, item.name, document.body().trim()));
         }
+        parts.push("# Request".into());
     }
     parts.push(call.prompt.clone());
     parts.extend(call.schema.as_ref().map(schema_request));

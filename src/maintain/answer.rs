@@ -115,8 +115,10 @@ impl Answer {
     }
 
     /// Mends slips that have one meaning. A record that is both cited and dismissed is kept, which loses nothing.
-    fn tidy(&mut self, packet: &Packet) {
-        self.pages.iter_mut().for_each(|page| page.slug = page.slug.trim_matches(['\'', '"', '`', ' ']).to_owned());
+    fn tidy(&mut self, wiki: &Wiki, packet: &Packet) {
+        for page in self.pages.iter_mut().filter(|page| !wiki.pages.contains_key(&page.slug)) {
+            page.slug = page.slug.trim_matches(['\'', '"', '`', ' ']).to_lowercase().replace([' ', '_'], "-");
+        }
         for shown in packet.shown().filter(|shown| self.pages.iter().any(|page| page.cites(shown))) {
             self.dismissed.retain(|dismissed| !shown.is_named(&dismissed.record));
         }
@@ -142,7 +144,7 @@ impl Answer {
 
 impl Judge<'_> {
     pub fn validate(&self, mut answer: Answer) -> Result<Result<Valid, Vec<String>>> {
-        answer.tidy(self.packet);
+        answer.tidy(self.wiki, self.packet);
         answer.merge_repeated_slugs();
         // Alone, because every other message quotes the answer.
         let leaks = self.leaks(&answer)?;
@@ -372,10 +374,11 @@ fn cite(page: &mut PagePatch, signature: Hash, heads: &[&Head]) {
 }
 
 fn creation(page: &PageAnswer) -> Result<PagePatch, String> {
-    let (Some(kind), Some(title), Some(summary), Some(body)) =
-        (page.kind, given(&page.title), given(&page.summary), given(&page.body))
-    else {
-        return Err("no such page exists, and a new one needs `kind`, `title`, `summary` and `body`".into());
+    let (title, summary, body) = (given(&page.title), given(&page.summary), given(&page.body));
+    let (Some(kind), Some(title), Some(summary), Some(body)) = (page.kind, title, summary, body) else {
+        let fields = [("`kind`", page.kind.map(|_| "")), ("`title`", title), ("`summary`", summary), ("`body`", body)];
+        let blank: Vec<&str> = fields.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| *name).collect();
+        return Err(format!("no such page exists, and a new one needs what is missing or blank: {}", blank.join(", ")));
     };
     let body = edit::apply(&format!("\n{body}\n"), page.edits.as_deref().unwrap_or_default())?;
     // Should a teammate create the same slug first, this text joins theirs.

@@ -214,7 +214,10 @@ fn a_trial_run_and_bad_answers_consume_nothing() {
         (answer(vec![]), "no failing record"),
         (answer(vec![page("../../escape", &ids)]), "a slug is"),
         (answer(vec![page("good", &ids), page("bad", &["R7".into()])]), "`R7` is not the id"),
-        (answer(vec![json!({ "slug": "new", "records": ids })]), "a new one needs"),
+        (
+            answer(vec![json!({ "slug": "new", "records": ids, "title": " ", "body": "b" })]),
+            "blank: `kind`, `title`, `summary`",
+        ),
         (
             answer(vec![{
                 let mut page = page("a", &ids);
