@@ -13,7 +13,7 @@ def bounded(node):
     """A small model repeats itself until it is cut off, unless the grammar ends its lists and strings."""
     kinds = node.get("type", [])
     if "array" in kinds:
-        node["maxItems"] = 8 if node.get("items", {}).get("type") == "string" else 1
+        node.setdefault("maxItems", 8 if node.get("items", {}).get("type") == "string" else 1)
     if "string" in kinds and "enum" not in node:
         node["maxLength"] = 300
     # It also leaves out fields that are needed only sometimes, even when told which are missing.
@@ -24,6 +24,10 @@ def bounded(node):
         # And it leaves them blank.
         for name in {"title", "summary", "body", "content"} & set(node["properties"]):
             node["properties"][name]["minLength"] = 12
+        for name in {"records", "pages", "edits"} & set(node["properties"]):
+            node["properties"][name]["minItems"] = min(1, node["properties"][name]["maxItems"])
+        if "slug" in node["properties"]:
+            node["properties"]["slug"] = {"type": "string", "pattern": "^[a-z]{2,12}(-[a-z]{2,12}){0,4}$"}
     if kinds and isinstance(kinds, list):
         node["type"] = kinds[0]
     if "enum" in node:

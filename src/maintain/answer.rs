@@ -20,6 +20,7 @@ use crate::wiki::{self, Dismissal, Page, PageKind, PagePatch, Patch, Prose, Sigh
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_SUMMARY_CHARS: usize = 800;
 const MAX_BODY_BYTES: usize = 20_000;
+const QUOTES: [char; 4] = ['\'', '"', '`', ' '];
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct Answer {
@@ -117,7 +118,7 @@ impl Answer {
     /// Mends slips that have one meaning. A record that is both cited and dismissed is kept, which loses nothing.
     fn tidy(&mut self, wiki: &Wiki, packet: &Packet) {
         for page in self.pages.iter_mut().filter(|page| !wiki.pages.contains_key(&page.slug)) {
-            page.slug = page.slug.trim_matches(['\'', '"', '`', ' ']).to_lowercase().replace([' ', '_'], "-");
+            page.slug = page.slug.trim_matches(QUOTES).to_lowercase().replace([' ', '_'], "-");
         }
         for shown in packet.shown().filter(|shown| self.pages.iter().any(|page| page.cites(shown))) {
             self.dismissed.retain(|dismissed| !shown.is_named(&dismissed.record));
@@ -227,13 +228,11 @@ impl Judge<'_> {
         };
         let before = existing.map_or("", |page| &page.prose.body);
         self.check_prose(&patch.outcome, before, answer)?;
-        for name in page.skills.iter().flatten().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-            let known = self.checkout.catalog.find(name).map(|item| item.name.as_str());
-            let name = known
-                .or(Some(name).filter(|name| item::is_valid_name(name)))
-                .ok_or("each of `skills` must be an item's name, without spaces")?;
-            patch.skills.push(name.to_owned());
-        }
+        // A phrase in place of a name is left out, which is not worth a second call.
+        let names = page.skills.iter().flatten().map(|name| name.trim_matches(QUOTES));
+        let names = names.map(|name| self.checkout.catalog.find(name).map_or(name, |item| &item.name));
+        let is_name = |name: &&str| item::is_valid_name(name) || self.checkout.catalog.get(name).is_some();
+        patch.skills.extend(names.filter(is_name).map(str::to_owned));
         patch.defect = given(&page.defect).map(str::to_owned);
         match &patch.defect {
             Some(defect)

@@ -237,16 +237,18 @@ fn a_trial_run_and_bad_answers_consume_nothing() {
 }
 
 #[test]
-fn a_quoted_slug_and_a_record_that_is_also_dismissed_cost_no_retry() {
+fn slips_that_have_one_meaning_cost_no_retry() {
     let world = World::new();
     with_wrong_flags(0..2, &world);
     let model = Model::new(&world, |request| {
-        let mut reply = answer(vec![page("'wrong-flag'", &request.ids())]);
+        let mut reply = answer(vec![page("'Wrong flag'", &request.ids())]);
+        reply["output"]["pages"][0]["skills"] = json!(["`changelog`", "checks its flags first", ""]);
         reply["output"]["dismissed"] = json!([{ "record": "R1", "reason": "noise" }]);
         reply
     });
     model.run(&world, &["maintain"]).exits(0);
-    assert_eq!((world.page("wrong-flag")["count"].take(), model.calls()), (2.into(), 1));
+    let page = world.page("wrong-flag");
+    assert_eq!((&page["count"], &page["skills"], model.calls()), (&json!(2), &json!(["changelog"]), 1));
 }
 
 #[test]
