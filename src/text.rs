@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -34,9 +35,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         Regex::new(&format!("{escape}|{control}")).expect("a valid regex")
     });
     // No early exit, so that the common all-clear case is vectorised.
-    let suspect = text.bytes().fold(false, |any, byte| {
-        any | (byte < 0x20 && byte != b'\n' && byte != b'\t') | matches!(byte, 0x7f | 0xc2 | 0xe2 | 0xef)
-    });
+    let bytes = text.as_bytes();
+    let is_control = |byte: u8| (byte < 0x20) & (byte != b'\n') & (byte != b'\t') | (byte == 0x7f);
+    let is_in_mark = |first: u8, second: u8| {
+        (first == 0xc2) & ((second < 0xa0) | (second == 0xad))
+            | (first == 0x80) & ((second == 0x8b) | (second.wrapping_sub(0xaa) < 5))
+            | (first == 0xe2) & (second == 0x81)
+            | (first == 0xef) & (second == 0xbb)
+    };
+    let suspect = bytes.iter().fold(false, |any, &byte| any | is_control(byte))
+        || !text.is_ascii() && bytes.iter().zip(&bytes[1..]).fold(false, |any, (&a, &b)| any | is_in_mark(a, b));
     if suspect { UNPRINTABLE.replace_all(text, "") } else { Cow::Borrowed(text) }
 }
 
@@ -50,13 +58,33 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{} […] {}", &text[..head], &text[tail..]))
 }
 
+/// Like `str::lines`, which is several times slower on long ones.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let unended = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+    memchr::memchr_iter(b'\n', text.as_bytes()).chain(unended).scan(0, |start, end| {
+        let line = &text[std::mem::replace(start, end + 1)..end];
+        Some(line.strip_suffix('\r').filter(|_| end < text.len()).unwrap_or(line))
+    })
+}
+
+/// The line that holds the byte at `at`, without its line feed.
+pub fn line_around(text: &str, at: usize) -> Range<usize> {
+    let (before, after) = text.as_bytes().split_at(at);
+    memchr::memrchr(b'\n', before).map_or(0, |end| end + 1)..at + memchr::memchr(b'\n', after).unwrap_or(after.len())
+}
+
 /// The first `limit` bytes or so.
 pub fn opening(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
 pub fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut line = String::with_capacity(text.len());
+    for word in printable(text).split_whitespace() {
+        line.extend((!line.is_empty()).then_some(' '));
+        line += word;
+    }
+    line
 }
 
 /// One line of at most `limit` characters.
@@ -113,6 +141,21 @@ mod tests {
     fn clipping_keeps_both_ends_and_whole_characters() {
         assert_eq!(clip("ééééééééé", 9), "ééé […] é");
         assert_eq!(clip("short", 9), "short");
+    }
+
+    #[test]
+    fn the_quick_look_misses_no_character_that_is_dropped() {
+        for character in char::MIN..='\u{ffff}' {
+            // The control character sends the text down the slow path.
+            assert_eq!(printable(&format!("a{character}")), printable(&format!("\0a{character}")), "{character:?}");
+        }
+    }
+
+    #[test]
+    fn lines_are_the_standard_librarys() {
+        for text in ["", "\n", "a", "a\r\n\nb\r", "é\n\r\n"] {
+            assert!(lines(text).eq(text.lines()), "{text:?}");
+        }
     }
 
     #[test]

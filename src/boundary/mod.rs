@@ -4,6 +4,7 @@
 //! never redacted and passed on.
 
 mod fence;
+mod keywords;
 mod output;
 mod scrub;
 mod secrets;

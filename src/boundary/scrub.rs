@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::{Boundary, Breach};
 use crate::record::{Draft, Head, Record};
-use crate::text::{clip, headline, printable};
+use crate::text::{clip, headline, lines, printable};
 
 /// A record that passed the boundary under the current profile. Only this module makes one.
 ///
@@ -56,7 +56,7 @@ impl Scrubber<'_> {
             // Indented, so that no line of a trace can pass for another speaker's.
             let visible = printable(&whole);
             for (index, line) in
-                clip(visible.trim(), part.keep).lines().map(str::trim_end).filter(|line| !line.is_empty()).enumerate()
+                lines(&clip(visible.trim(), part.keep)).map(str::trim_end).filter(|line| !line.is_empty()).enumerate()
             {
                 text += if index == 0 { ": " } else { "\n    " };
                 text += line;

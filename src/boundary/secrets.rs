@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use memchr::{memchr, memrchr};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use super::keywords::Keywords;
 use crate::error::{self, Result};
 use crate::hash::Hash;
+use crate::text::line_around;
 
 const BUILT_IN: &str = include_str!("secrets.toml");
 
@@ -47,9 +47,8 @@ pub struct Secrets {
 
 struct Table {
     built_in: Vec<Rule>,
-    keywords: AhoCorasick,
-    /// For each keyword, the index of its rule.
-    owners: Vec<usize>,
+    /// Each is owned by the index of its rule.
+    keywords: Keywords,
 }
 
 impl Secrets {
@@ -63,7 +62,11 @@ impl Secrets {
                 )
             };
             let file: RuleFile = crate::config::read_toml(path)?.ok_or_else(|| refuse("no such file".into()))?;
-            for rule in file.rules.into_iter().filter(|rule| !rule.regex.is_empty()) {
+            for mut rule in file.rules.into_iter().filter(|rule| !rule.regex.is_empty()) {
+                // An empty keyword is in every text.
+                if rule.keywords.contains(&String::new()) {
+                    rule.keywords.clear();
+                }
                 let regex = compile(&rule.regex).map_err(|cause| refuse(format!("rule `{}`: {cause}", rule.id)))?;
                 extra.push(Rule { compiled: regex.into(), ..rule });
             }
@@ -83,13 +86,10 @@ impl Secrets {
         // Our rules look at one line, so only the lines with a keyword need a regex.
         let mut hinted: Vec<(usize, Range<usize>)> = Vec::new();
         let mut line = 0..0;
-        for found in table.keywords.find_overlapping_iter(text) {
-            if found.end() > line.end {
-                let (before, after) = text.as_bytes().split_at(found.end());
-                line = memrchr(b'\n', before).map_or(0, |at| at + 1)
-                    ..found.end() + memchr(b'\n', after).unwrap_or(after.len());
+        table.keywords.find(text.as_bytes(), |start, index| {
+            if start >= line.end {
+                line = line_around(text, start);
             }
-            let index = table.owners[found.pattern()];
             let hint = (
                 index,
                 if table.built_in.get(index).is_some_and(|rule| !rule.multiline) {
@@ -99,7 +99,7 @@ impl Secrets {
                 },
             );
             hinted.extend((hinted.last() != Some(&hint)).then_some(hint));
-        }
+        });
         hinted.sort_unstable_by_key(|(index, span)| (*index, span.start));
         hinted.dedup();
         let rule =
@@ -117,11 +117,8 @@ impl Table {
     fn new(extra: &[Rule]) -> Self {
         let built_in = toml::from_str::<RuleFile>(BUILT_IN).expect("the built-in rules are valid").rules;
         let rules = built_in.iter().chain(extra).enumerate();
-        let (owners, keywords): (Vec<_>, Vec<_>) =
-            rules.flat_map(|(index, rule)| rule.keywords.iter().map(move |keyword| (index, keyword))).unzip();
-        let keywords =
-            AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(keywords);
-        Self { keywords: keywords.expect("the keywords fit an automaton"), owners, built_in }
+        let owned = rules.flat_map(|(index, rule)| rule.keywords.iter().map(move |keyword| (index, keyword.as_str())));
+        Self { keywords: Keywords::new(owned), built_in }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::Catalog;
 use crate::frontmatter::Document;
 use crate::hash::Hash;
-use crate::text::{overlap, runs};
+use crate::text::{lines, overlap, runs};
 
 /// A local edit of our item shares at least this much of its three-word runs. A namesake does not.
 const KINSHIP: f64 = 0.25;
@@ -14,7 +14,7 @@ const HISTORY_COMMITS: usize = 2_000;
 
 /// Identifies an item's body, however its lines end or are indented.
 pub fn version(body: &str) -> Hash {
-    Hash::of([body.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")])
+    Hash::of([lines(body).map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")])
 }
 
 pub struct Versions<'a> {

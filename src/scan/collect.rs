@@ -1,11 +1,11 @@
 //! Turns one file's turns into scrubbed entries for the store's writer.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use chrono::{DateTime, Utc};
+use foldhash::{HashSet, HashSetExt};
 
 use super::files::Trace;
 use super::standing::{Bar, Standing, Territory};
@@ -111,7 +111,7 @@ impl<'a, 's> Collector<'a, 's> {
     }
 
     fn time(&self, step: &Step) -> DateTime<Utc> {
-        step.stamp.time.unwrap_or(self.batch.file.modified)
+        step.stamp.time().unwrap_or(self.batch.file.modified)
     }
 
     /// A record is as private as the most private place that any of its steps was in.
@@ -195,7 +195,7 @@ impl Listener for Collector<'_, '_> {
         for fired in turn.fired.iter().filter(|_| self.barred.is_none()) {
             let Some(item) = self.rules.catalog.ours(&fired.item) else { continue };
             let step = &turn.steps[fired.step];
-            let id = step.stamp.id.with(&item.name);
+            let id = step.stamp.id().with(&item.name);
             self.batch.uses.push(Use {
                 id,
                 origin: turn.conversation,

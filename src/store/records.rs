@@ -1,9 +1,10 @@
 //! Records: the raw layer that the wiki's refs point into.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use foldhash::{HashMap, HashSet};
 use rusqlite::Row;
 
 use super::Store;
@@ -88,13 +89,15 @@ impl Interner {
 impl Store {
     /// Adds a record, or replaces one that is still waiting with a later or fuller cut of it.
     pub fn put(&self, source: Option<Hash>, entry: &Entry) -> Result<()> {
-        const SQL: &str = "
-            INSERT INTO records (id, source, position, size, origin, refused, signature, signal, strength, kind, project, at, agent, model, items, label, text)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
-            ON CONFLICT (id) DO UPDATE
+        // Not one upsert: a statement that may abort makes SQLite copy every page that it touches.
+        const INSERT: &str = "
+            INSERT OR IGNORE INTO records (id, source, position, size, origin, refused, signature, signal, strength, kind, project, at, agent, model, items, label, text)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)";
+        const UPDATE: &str = "
+            UPDATE records
             SET (source, position, size, origin, refused, signature, signal, strength, kind, project, at, agent, model, items, label, text)
               = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
-            WHERE NOT cited AND (source IS ?2 OR size < ?4)";
+            WHERE id = ?1 AND NOT cited AND (source IS ?2 OR size < ?4)";
         let record = entry.record.as_deref().ok();
         let head = record.map(|record| &record.head);
         let row = rusqlite::params![
@@ -116,7 +119,7 @@ impl Store {
             record.map(|record| &record.label),
             record.map(|record| &record.text),
         ];
-        self.execute(SQL, row).map(drop)
+        if self.execute(INSERT, row)? == 0 { self.execute(UPDATE, row).map(drop) } else { Ok(()) }
     }
 
     /// Drops waiting records from `position` on that a fresh cut of those turns no longer gave.

@@ -22,7 +22,11 @@ impl Store {
     }
 
     pub fn move_watermark(&self, source: Hash, path: &str, stamp: Hash, cursor: &str) -> Result<()> {
-        self.execute("REPLACE INTO sources VALUES (?, ?, ?, ?)", (source, path, stamp, cursor)).map(drop)
+        let row = (source, path, stamp, cursor);
+        if self.execute("INSERT OR IGNORE INTO sources VALUES (?, ?, ?, ?)", row)? == 0 {
+            self.execute("UPDATE sources SET (path, stamp, cursor) = (?2, ?3, ?4) WHERE id = ?1", row)?;
+        }
+        Ok(())
     }
 
     /// Makes the next scan read everything again, and judge every conversation afresh.

@@ -58,7 +58,7 @@ fn decode(step: &Step, turns: &mut Turns) {
         _ => {}
     }
     for (index, call) in step.calls.iter().enumerate() {
-        let id = stamp.id.with(&format!("{index} {}", call.id.text()));
+        let id = stamp.id().with(&format!("{index} {}", call.id.text()));
         turns.tally(id, false);
         turns.call(stamp, id, &call.name.text(), call.input);
         let answers = |result: &&Call| result.id.0 == call.id.0 || result.id.is_missing() && step.calls.len() == 1;

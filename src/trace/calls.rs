@@ -98,20 +98,28 @@ impl Turns<'_> {
 
     /// For formats whose results have no id of their own.
     pub fn result(&mut self, stamp: Stamp, call: Hash, outcome: Outcome) {
-        self.push(Stamp { id: call, ..stamp }, What::Result { call, outcome });
+        self.push(stamp.with_id(call), What::Result { call, outcome });
     }
 }
 
 /// What a person typed, without the notices that harnesses and editors wrap around it.
 pub fn typed_text(text: &str) -> Option<String> {
     let mut text = text.trim();
-    while let Some(notice) = crate::regex!(r"^<([a-z]+[-_][a-z_-]+)[ >]").captures(text) {
+    while text.starts_with('<')
+        && let Some(notice) = crate::regex!(r"^<([a-z]+[-_][a-z_-]+)[ >]").captures(text)
+    {
         text = text.split_once(&format!("</{}>", &notice[1])).map_or("", |(_, rest)| rest.trim_start());
     }
     let generated = ["This session is being continued from", "Caveat: The messages below", "# AGENTS.md instructions"]
         .iter()
         .any(|start| text.starts_with(start));
     (!text.is_empty() && !generated).then(|| text.to_owned())
+}
+
+/// The names in a listing of items, whose lines read `- NAME: DESCRIPTION`.
+pub fn listed_names(listing: &str) -> impl Iterator<Item = &str> {
+    let entries = crate::text::lines(listing).filter_map(|line| line.strip_prefix("- "));
+    entries.map(|entry| &entry[..entry.as_bytes().windows(2).position(|pair| pair == b": ").unwrap_or(entry.len())])
 }
 
 /// The text between `<tag>` and `</tag>`.

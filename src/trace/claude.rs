@@ -89,7 +89,9 @@ impl Decode for Decoder {
         self.only_bookkeeping = self.only_bookkeeping && (line.is_spoken() && kind.word() == b"user" || is_known());
         if line.is_spoken() {
             turns.belongs_to(|| self.first_event(&line));
-            turns.move_to(&line.cwd.text(), &line.branch.text(), "");
+            if !line.cwd.is(&turns.place().folder) || !line.branch.is(&turns.place().branch) {
+                turns.move_to(&line.cwd.text(), &line.branch.text(), "");
+            }
             if kind.word() == b"user" { self.user(&line, message, turns) } else { assistant(&line, message, turns) }
         } else if attachment.kind.word() == b"queued_command"
             && matches!(attachment.command_mode.word(), b"" | b"prompt")
@@ -100,12 +102,7 @@ impl Decode for Decoder {
             // Early versions list skills only in the text that the model reads.
             let names: Vec<_> = attachment.names.pick::<Vec<Lazy>>().into_iter().map(Lazy::text).collect();
             let listing = if names.is_empty() { attachment.listing.text() } else { "".into() };
-            turns.offer(
-                names
-                    .iter()
-                    .map(|name| &**name)
-                    .chain(listing.lines().filter_map(|line| line.strip_prefix("- ")?.split(": ").next())),
-            );
+            turns.offer(names.iter().map(|name| &**name).chain(calls::listed_names(&listing)));
         }
         Some(length)
     }
@@ -127,10 +124,10 @@ impl Line<'_> {
     }
 
     fn stamp(&self) -> Stamp {
-        let time = self.timestamp.text();
+        let time = self.timestamp.word();
         match self.uuid.word() {
-            b"" => Stamp::new([self.session.word(), time.as_bytes()].concat(), &time),
-            uuid => Stamp::new(uuid, &time),
+            b"" => Stamp::written(&[self.session.word(), time].concat(), time),
+            uuid => Stamp::written(uuid, time),
         }
     }
 }
@@ -144,7 +141,7 @@ impl Decoder {
     /// A subagent's conversation is its parent's, whose file is in a folder above.
     fn first_event(&self, line: &Line) -> Hash {
         if !self.is_subagent {
-            return line.stamp().id;
+            return line.stamp().id();
         }
         let session = line.session.text();
         let parents = self.path.ancestors().skip(1).take(5).map(|folder| folder.join(format!("{session}.jsonl")));
@@ -152,7 +149,7 @@ impl Decoder {
         if let Some(parent) = parents.filter(|_| !session.contains('/')).find_map(|path| File::open(path).ok()) {
             let _ = jsonl::for_each_line(parent, |text, _, _| {
                 let line = json::first::<Line>(jsonl::trimmed(text.unwrap_or_default())).map(|(line, _)| line);
-                first = line.filter(Line::is_spoken).map(|line| line.stamp().id);
+                first = line.filter(Line::is_spoken).map(|line| line.stamp().id());
                 first.is_none()
             });
         }
@@ -171,7 +168,7 @@ impl Decoder {
         if texts.is_empty() || line.is_compact_summary.is_true() {
             return;
         }
-        let text = texts.join("\n");
+        let text = if texts.len() == 1 { texts.remove(0) } else { texts.join("\n").into() };
         if line.is_meta.is_true() || text.starts_with(SKILL_BODY) {
             injected(line, &text, turns);
         } else if let Some(rest) = text.strip_prefix("[Request interrupted by user") {
@@ -184,7 +181,7 @@ impl Decoder {
 
     fn prompt(&self, line: &Line, text: &str, turns: &mut Turns) {
         let by_person = !line.is_sidechain.is_true() && !self.is_subagent;
-        if let Some(name) = tagged(text, "command-name").filter(|_| text.trim_start().starts_with("<command-")) {
+        if let Some(name) = text.trim_start().starts_with("<command-").then(|| tagged(text, "command-name")).flatten() {
             let name = name.trim_start_matches('/');
             if !BUILT_IN_COMMANDS.split(' ').any(|built_in| built_in == name) {
                 let text = format!("/{name} {}", tagged(text, "command-args").unwrap_or_default());
@@ -259,11 +256,11 @@ fn failure(text: &str, by_person: bool) -> Outcome {
 }
 
 fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
-    let model = message.model.text();
-    if line.is_api_error.is_true() || model == "<synthetic>" {
+    if line.is_api_error.is_true() || message.model.is("<synthetic>") {
         return;
+    } else if !message.model.is(turns.model()) {
+        turns.set_model(&message.model.text());
     }
-    turns.set_model(&model);
     for name in
         [&*line.under_skill.text(), custom_agent(&line.under_agent.text())].into_iter().filter(|name| !name.is_empty())
     {

@@ -115,8 +115,9 @@ impl Decoder {
                         text.rsplit("## My request for Codex:").next().unwrap_or_default().trim().to_owned()
                     }))
                 }
-                _ if part.word().starts_with(b"<skills_instructions>") => turns
-                    .offer(part.text().lines().filter_map(|line| Some(line.strip_prefix("- ")?.split_once(": ")?.0))),
+                _ if part.word().starts_with(b"<skills_instructions>") => {
+                    turns.offer(calls::listed_names(&part.text()))
+                }
                 _ => {}
             }
         }

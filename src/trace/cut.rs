@@ -4,9 +4,8 @@ mod excerpt;
 mod missed;
 mod person;
 
-use std::collections::HashMap;
-
 use excerpt::Excerpt;
+use foldhash::{HashMap, HashMapExt};
 use person::{Reaction, pushback};
 
 use super::event::{Call, CallKind, Outcome, Step, What};
@@ -40,7 +39,8 @@ struct Paired<'a> {
 
 impl<'a> Paired<'a> {
     fn new(turn: &'a Turn) -> Self {
-        let mut paired = Self { turn, calls: HashMap::new(), results: HashMap::new() };
+        let pairs = turn.steps.len() / 2;
+        let mut paired = Self { turn, calls: HashMap::with_capacity(pairs), results: HashMap::with_capacity(pairs) };
         for (index, step) in turn.steps.iter().enumerate() {
             match &step.what {
                 What::Call(call) => drop(paired.calls.entry(call.id).or_insert((index, call))),
@@ -64,7 +64,7 @@ impl<'a> Paired<'a> {
         let call = if let What::Result { call, .. } = &anchor.what { *call } else { Hash(0) };
         // These kinds can share their event with another record.
         let kind = if matches!(signal, Signal::Passing | Signal::FalseClaim) { signal.into() } else { "" };
-        let id = anchor.stamp.id.with(&format!("{call}{kind}"));
+        let id = anchor.stamp.id().with(&format!("{call}{kind}"));
         Cut {
             id,
             signature: id,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use super::stamp::Stamp;
 use crate::hash::Hash;
 
 /// Where the agent was working.
@@ -14,25 +14,6 @@ pub struct Place {
     pub branch: String,
     /// Where the trace itself records one.
     pub remote: String,
-}
-
-/// Which event this is, and when it was.
-#[derive(Debug, Clone, Copy)]
-pub struct Stamp {
-    /// The hash of the event's own id, which a fork or a copy keeps.
-    pub id: Hash,
-    pub time: Option<DateTime<Utc>>,
-}
-
-impl Stamp {
-    /// `time` is RFC 3339.
-    pub fn new(id: impl AsRef<[u8]>, time: &str) -> Self {
-        Self { id: Hash::of([id]), time: Self::time(time) }
-    }
-
-    pub fn time(text: &str) -> Option<DateTime<Utc>> {
-        DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
-    }
 }
 
 #[derive(Debug)]

@@ -125,10 +125,8 @@ fn folder(path: &Path, header: &Entry, messages: &[Entry], listener: &dyn Listen
 }
 
 fn decode(message: &Entry, session: Hash, by_person: bool, turns: &mut Turns) {
-    let (stamp, text) = (
-        Stamp { id: call_id(message.id, session), time: Stamp::time(&message.timestamp.text()) },
-        message.content.text(),
-    );
+    let (stamp, text) =
+        (Stamp::derived(call_id(message.id, session), message.timestamp.word()), message.content.text());
     turns.set_model(&message.model.text());
     match message.kind.word() {
         b"user" => typed_text(&text).into_iter().for_each(|text| turns.push(stamp, What::Prompt { text, by_person })),

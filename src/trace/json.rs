@@ -3,9 +3,13 @@
 //! Over 95% of a trace is skipped. `serde_json` stops at every escape to validate it, which made
 //! skipping half the cost of a scan; this looks only for quotes and brackets, 64 bytes at a time.
 
+mod ends;
+mod escapes;
+
 use std::borrow::Cow;
 
-use wide::u8x16;
+use escapes::{lossy, unescaped};
+use fearless_simd::Level;
 
 use crate::hash::Hash;
 
@@ -13,32 +17,7 @@ use crate::hash::Hash;
 pub struct Skim<'a> {
     bytes: &'a [u8],
     at: usize,
-}
-
-struct Block([u8x16; 4]);
-
-impl Block {
-    #[inline(always)]
-    fn new(bytes: &[u8; 64]) -> Self {
-        Self(std::array::from_fn(|part| u8x16::from_array(bytes.as_chunks().0[part])))
-    }
-
-    fn padded(bytes: &[u8]) -> Self {
-        let mut whole = [0; 64];
-        whole[..bytes.len()].copy_from_slice(bytes);
-        Self::new(&whole)
-    }
-
-    #[inline(always)]
-    fn find_in(part: u8x16, byte: u8) -> u64 {
-        part.simd_eq(u8x16::splat(byte)).to_bitmask().into()
-    }
-
-    /// Bit `n` is set if the block has `byte` at `n`.
-    #[inline(always)]
-    fn find(&self, byte: u8) -> u64 {
-        self.0.iter().rev().fold(0, |bits, part| bits << 16 | Self::find_in(*part, byte))
-    }
+    level: Level,
 }
 
 /// Something that can be picked out of JSON. A value of another shape gives the default.
@@ -73,11 +52,15 @@ pub(super) use skimmed;
 
 /// The object at the start of `bytes`, and how many bytes it took.
 pub fn first<'a, T: Skimmed<'a>>(bytes: &'a [u8]) -> Option<(T, usize)> {
-    let mut json = Skim { bytes, at: 0 };
+    let mut json = Skim::new(bytes);
     if json.peek()? == b'{' { Some((T::skim(&mut json)?, json.at)) } else { None }
 }
 
 impl<'a> Skim<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: 0, level: Level::new() }
+    }
+
     /// The next byte that is not white space.
     #[inline]
     fn peek(&mut self) -> Option<u8> {
@@ -94,66 +77,20 @@ impl<'a> Skim<'a> {
         (self.peek()? == expected).then(|| self.at += 1)
     }
 
-    /// The next 64 bytes, padded with zeros. None at the end.
-    #[inline(always)]
-    fn block(&self) -> Option<Block> {
-        let rest = self.bytes.get(self.at..).filter(|rest| !rest.is_empty())?;
-        Some(rest.first_chunk().map_or_else(|| Block::padded(rest), Block::new))
-    }
-
-    /// The quotes of the next block that open or close a string.
-    #[inline(always)]
-    fn delimiters(&self, block: &Block) -> u64 {
-        let quotes = block.find(b'"');
-        if quotes == 0 {
-            return 0;
-        }
-        let slashes = block.find(b'\\');
-        // One backslash escapes a quote. Several, or any in the block before, have to be counted.
-        let mut unclear = quotes & (slashes << 1 & (slashes << 2 | 2) | 1);
-        let mut delimiters = quotes & !(slashes << 1 | 1);
-        while unclear != 0 {
-            let offset = unclear.trailing_zeros();
-            let run = self.bytes[..self.at + offset as usize].iter().rev().take_while(|&&byte| byte == b'\\');
-            delimiters |= u64::from(run.count() % 2 == 0) << offset;
-            unclear &= unclear - 1;
-        }
-        delimiters
-    }
-
     /// Moves past the string whose opening quote has been taken.
     #[inline(always)]
     fn end_string(&mut self) -> Option<()> {
-        // Most strings are keys and short words.
-        if let Some(start) = self.bytes.get(self.at..)?.first_chunk() {
-            let offset = Block::find_in(u8x16::from_array(*start), b'"').trailing_zeros() as usize;
-            if offset < 16 && self.bytes[self.at + offset - 1] != b'\\' {
-                self.at += offset + 1;
-                return Some(());
-            }
-        }
-        self.end_long_string()
-    }
-
-    fn end_long_string(&mut self) -> Option<()> {
-        loop {
-            let delimiters = self.delimiters(&self.block()?);
-            if delimiters != 0 {
-                self.at += delimiters.trailing_zeros() as usize + 1;
-                return Some(());
-            }
-            self.at += 64;
-        }
+        ends::of_string(self.level, &self.bytes[self.at..]).map(|quote| self.at += quote + 1)
     }
 
     /// Moves past one value of any type.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self) -> Option<()> {
         let start = self.peek()?;
         self.at += 1;
         match start {
             b'"' => self.end_string(),
-            b'{' | b'[' => self.end_brackets(),
+            b'{' | b'[' => ends::of_brackets(self.level, &self.bytes[self.at..]).map(|bracket| self.at += bracket + 1),
             b',' | b':' | b'}' | b']' => None,
             _ => {
                 self.at += self.bytes[self.at..]
@@ -162,33 +99,6 @@ impl<'a> Skim<'a> {
                     .count();
                 Some(())
             }
-        }
-    }
-
-    fn end_brackets(&mut self) -> Option<()> {
-        let (mut depth, mut carried) = (1_usize, 0);
-        loop {
-            let block = self.block()?;
-            let delimiters = self.delimiters(&block);
-            if delimiters != 0 || carried == 0 {
-                // A bit is set where an odd number of delimiters stands up to it: inside a string.
-                let quoted = [1, 2, 4, 8, 16, 32].iter().fold(delimiters, |bits, shift| bits ^ bits << shift) ^ carried;
-                carried = (quoted >> 63).wrapping_neg();
-                // `[` and `]` differ from `{` and `}` in one bit.
-                let folded = Block(block.0.map(|part| part | u8x16::splat(0x20)));
-                let opening = folded.find(b'{');
-                let mut brackets = (opening | folded.find(b'}')) & !quoted;
-                while brackets != 0 {
-                    let offset = brackets.trailing_zeros();
-                    depth = depth + 2 * (opening >> offset & 1) as usize - 1;
-                    if depth == 0 {
-                        self.at += offset as usize + 1;
-                        return Some(());
-                    }
-                    brackets &= brackets - 1;
-                }
-            }
-            self.at += 64;
         }
     }
 
@@ -251,7 +161,7 @@ impl<'a, T: Skimmed<'a>> Skimmed<'a> for TextOr<'a, T> {
 pub struct Lazy<'a>(pub &'a [u8]);
 
 impl<'a> Skimmed<'a> for Lazy<'a> {
-    #[inline]
+    #[inline(always)]
     fn skim(json: &mut Skim<'a>) -> Option<Self> {
         json.peek()?;
         let start = json.at;
@@ -278,6 +188,11 @@ impl<'a> Lazy<'a> {
         if let [b'"', word @ .., b'"'] = self.0 { word } else { b"" }
     }
 
+    /// Whether it is a string that is written just as `text`. Most fields repeat from line to line.
+    pub fn is(self, text: &str) -> bool {
+        self.word() == text.as_bytes()
+    }
+
     /// The hash of a string that is an id.
     pub fn id(self) -> Hash {
         Hash::of([self.word()])
@@ -288,7 +203,7 @@ impl<'a> Lazy<'a> {
     }
 
     pub fn pick<T: Skimmed<'a>>(self) -> T {
-        T::skim(&mut Skim { bytes: self.0, at: 0 }).unwrap_or_default()
+        T::skim(&mut Skim::new(self.0)).unwrap_or_default()
     }
 
     /// A string, or the `text` of a list's parts. Anything else is empty.
@@ -310,39 +225,8 @@ impl<'a> Lazy<'a> {
     }
 
     fn string(self) -> Cow<'a, str> {
-        let text = lossy(self.word());
-        if memchr::memchr(b'\\', self.word()).is_none() { text } else { unescape(&text).into() }
+        unescaped(self.word())
     }
-}
-
-/// Agents write lone surrogates, for which `serde_json` would refuse the whole string.
-fn unescape(mut rest: &str) -> String {
-    let mut text = String::with_capacity(rest.len());
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
-        text += &rest[..at];
-        let unit = |from: usize| u16::from_str_radix(rest.get(from..from + 6)?.strip_prefix("\\u")?, 16).ok();
-        let (character, length) = match rest.as_bytes().get(at + 1) {
-            Some(b'n') => ('\n', 2),
-            Some(b't') => ('\t', 2),
-            Some(b'r') => ('\r', 2),
-            Some(b'b') => ('\x08', 2),
-            Some(b'f') => ('\x0c', 2),
-            Some(&byte @ (b'"' | b'\\' | b'/')) => (byte.into(), 2),
-            _ => match char::decode_utf16([at, at + 6].into_iter().map_while(unit)).next() {
-                Some(Ok(character)) => (character, 6 * character.len_utf16()),
-                Some(Err(_)) => (char::REPLACEMENT_CHARACTER, 6),
-                None => ('\\', 1),
-            },
-        };
-        text.push(character);
-        rest = &rest[at + length..];
-    }
-    text + rest
-}
-
-/// Like `String::from_utf8_lossy`, which is several times slower on valid text.
-fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 #[cfg(test)]

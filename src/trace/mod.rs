@@ -7,6 +7,7 @@ mod claude;
 mod codex;
 mod cut;
 mod event;
+mod fired;
 mod gemini;
 mod json;
 mod jsonl;
@@ -14,6 +15,7 @@ mod opencode;
 mod sequence;
 mod shell;
 mod signature;
+mod stamp;
 mod turn;
 mod wording;
 
@@ -22,7 +24,7 @@ use std::path::{Path, PathBuf};
 pub use cut::{Cut, Fit, cut};
 pub use event::{Place, Step, What};
 use serde::{Deserialize, Serialize};
-pub use turn::{Fired, Listener, Turn};
+pub use turn::{Listener, Turn};
 
 use crate::config::{Format, Host, Source};
 use crate::error::Result;

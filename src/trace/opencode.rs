@@ -148,7 +148,7 @@ pub fn read(
 fn decode(message: &Message, session: &Session, turns: &mut Turns) {
     let info: Row = Lazy(&message.info).pick();
     let time = info.time.pick::<State>().created.json().parse().ok().and_then(DateTime::from_timestamp_millis);
-    let (stamp, parts) = (Stamp { id: message.id, time }, message.parts.iter().map(|part| Lazy(part).pick::<Row>()));
+    let (stamp, parts) = (Stamp::known(message.id, time), message.parts.iter().map(|part| Lazy(part).pick::<Row>()));
     if info.role.word() == b"user" {
         let typed: Vec<String> = parts
             .filter(|part| part.kind.word() == b"text" && !part.synthetic.is_true())

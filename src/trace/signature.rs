@@ -3,7 +3,7 @@
 use super::event::{Call, CallKind};
 use super::shell::{self, Program};
 use crate::record::Signal;
-use crate::text::{clip, opening, printable};
+use crate::text::{clip, line_around, lines, opening, printable};
 
 #[derive(Debug, PartialEq)]
 pub enum Diagnosis {
@@ -24,7 +24,7 @@ pub fn diagnose(call: Option<&Call>, output: &str) -> Diagnosis {
         return Diagnosis::Ordinary;
     }
     let lines: Vec<&str> =
-        output.lines().map(|line| opening(line.trim(), 300)).filter(|line| !says_nothing(line)).collect();
+        lines(&output).map(|line| opening(line.trim(), 300)).filter(|line| !says_nothing(line)).collect();
     let (tool, kind) = call.map_or(("tool", CallKind::Other), |call| (&call.tool, call.kind));
     let signal = match (call, kind) {
         (Some(call), CallKind::Shell) => return diagnose_shell(&call.detail, &lines),
@@ -122,8 +122,9 @@ fn is_test_report(output: &str) -> bool {
     let report = crate::regex!(
         r"(?m-u)^\s*(?:--- FAIL|FAIL(?:ED)?[ \t:]+[(a-zA-Z./]|test result: FAILED|\(fail\) |not ok [0-9])|\b[1-9][0-9]* (?:tests? )?(?:failed|failing|fail)\b"
     );
-    // The regex has no literal to start from, and is several times slower than these searches.
-    ["fail", "FAIL", "not ok "].iter().any(|mark| output.contains(mark)) && report.is_match(output)
+    // The regex has no literal to start from, so it is shown only the lines that have one.
+    let marks = crate::regex!("fail|FAIL|not ok ");
+    marks.find_iter(output).any(|mark| report.is_match(&output[line_around(output, mark.start())]))
 }
 
 /// Drops what differs between repeats: paths, addresses, numbers, ids and most quoted names.

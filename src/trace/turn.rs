@@ -7,7 +7,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::event::{CallKind, Outcome, Place, Stamp, Step, What};
+use super::event::{CallKind, Place, Stamp, Step, What};
+use super::fired::{self, Fired, item_read_by};
 use crate::hash::Hash;
 use crate::record::ItemUse;
 
@@ -15,8 +16,6 @@ use crate::record::ItemUse;
 const MAX_TURN_STEPS: usize = 4_000;
 const MAX_TURN_BYTES: usize = 2 << 20;
 const MAX_ITEMS_IN_USE: usize = 6;
-/// An agent that reads more items than this in one turn is studying them, not following them.
-const MAX_ITEMS_READ: usize = 2;
 
 /// Takes the turns of one source.
 pub trait Listener {
@@ -54,14 +53,6 @@ pub struct Checkpoint {
     last_prompt: Option<Hash>,
 }
 
-/// An item that fired in this turn.
-#[derive(Debug)]
-pub struct Fired {
-    /// The index of its step.
-    pub step: usize,
-    pub item: ItemUse,
-}
-
 #[derive(Debug)]
 pub struct Turn {
     start: Checkpoint,
@@ -89,31 +80,6 @@ impl Turn {
         let fired = self.fired.iter().rev().filter(|fired| fired.step <= step).map(|fired| &fired.item);
         let mut names = HashSet::default();
         fired.chain(&self.earlier).filter(|item| names.insert(&item.name)).take(MAX_ITEMS_IN_USE).cloned().collect()
-    }
-
-    /// A load that failed is no use of an item. Nor is reading it in order to edit it, or as one of a pile.
-    fn drop_false_uses(&mut self) {
-        let steps = &self.steps;
-        let loader = |fired: &Fired| match (&steps[fired.step].what, &steps[fired.step.checked_sub(1)?].what) {
-            (What::Fire { via: Some(_), .. }, What::Call(call)) => Some(call),
-            _ => None,
-        };
-        let reads = self.fired.iter().filter(|fired| loader(fired).is_some_and(|call| call.kind != CallKind::Other));
-        let browsing = reads.map(|fired| &fired.item.name).collect::<HashSet<_>>().len() > MAX_ITEMS_READ;
-        self.fired.retain(|fired| {
-            let Some(loader) = loader(fired) else { return true };
-            let is_read = loader.kind != CallKind::Other;
-            let undoes = |step: &Step| match &step.what {
-                What::Result { call, outcome } => *call == loader.id && !matches!(outcome, Outcome::Done(_)),
-                What::Call(call) => {
-                    is_read
-                        && call.kind == CallKind::Write
-                        && item_read_by(CallKind::Read, &call.detail) == Some(&fired.item.name)
-                }
-                _ => false,
-            };
-            !(is_read && browsing || steps.iter().any(undoes))
-        });
     }
 }
 
@@ -171,6 +137,14 @@ impl<'a> Turns<'a> {
         self.stopped |= own || !self.listener.enter(self.conversation(), &self.state.place);
     }
 
+    pub fn place(&self) -> &Place {
+        &self.state.place
+    }
+
+    pub fn model(&self) -> &str {
+        self.state.model.as_deref().unwrap_or_default()
+    }
+
     fn conversation(&self) -> Hash {
         self.state.conversation.unwrap_or(Hash(0))
     }
@@ -191,7 +165,7 @@ impl<'a> Turns<'a> {
     /// An id for an event that has none. A fork that replays the conversation derives the same.
     pub fn stamp_for(&self, text: &str, time: &str) -> Stamp {
         let id = self.state.last_prompt.unwrap_or(self.conversation()).with(crate::text::opening(text, 200));
-        Stamp { id, time: Stamp::time(time) }
+        Stamp::derived(id, time.as_bytes())
     }
 
     /// Whether `text` is the last thing that anyone said, with no call since.
@@ -225,7 +199,7 @@ impl<'a> Turns<'a> {
         match &step.what {
             What::Prompt { .. } => {
                 self.start_turn(Some(Rc::new(step)));
-                self.state.last_prompt = Some(stamp.id);
+                self.state.last_prompt = Some(stamp.id());
             }
             What::Call(call) => {
                 let read = item_read_by(call.kind, &call.detail).map(|name| (name.to_owned(), call.id));
@@ -239,7 +213,7 @@ impl<'a> Turns<'a> {
     }
 
     /// The kind of a call among the last few steps.
-    pub fn kind_of(&self, id: Hash) -> Option<super::event::CallKind> {
+    pub fn kind_of(&self, id: Hash) -> Option<CallKind> {
         self.current.as_ref()?.steps.iter().rev().take(32).find_map(|step| match &step.what {
             What::Call(call) if call.id == id => Some(call.kind),
             _ => None,
@@ -285,8 +259,9 @@ impl<'a> Turns<'a> {
         if let What::Fire { name, .. } = &step.what {
             turn.fired.push(Fired { step: turn.steps.len(), item: ItemUse::named(name) });
         }
-        turn.model.clone_from(&self.state.model);
-        turn.offered.clone_from(&self.state.offered);
+        if turn.model != self.state.model || turn.offered != self.state.offered {
+            (turn.model, turn.offered) = (self.state.model.clone(), self.state.offered.clone());
+        }
         turn.bytes += step.what.size();
         turn.steps.push(step);
     }
@@ -306,7 +281,7 @@ impl<'a> Turns<'a> {
             request,
             continued,
             offered: self.state.offered.clone(),
-            steps: Vec::new(),
+            steps: Vec::with_capacity(32),
             fired: Vec::new(),
             earlier: self.state.items.clone(),
             bytes: 0,
@@ -315,7 +290,7 @@ impl<'a> Turns<'a> {
 
     fn close_turn(&mut self) {
         let Some(mut turn) = self.current.take() else { return };
-        turn.drop_false_uses();
+        fired::drop_false_uses(&mut turn.fired, &turn.steps);
         self.state.items = turn.items_at(usize::MAX);
         if let Some(previous) = &self.previous {
             self.listener.turn(previous, Some(&turn));
@@ -335,26 +310,4 @@ impl<'a> Turns<'a> {
         }
         resume_at.unwrap_or_default()
     }
-}
-
-/// The item whose file a call reads.
-pub fn item_read_by(kind: CallKind, detail: &str) -> Option<&str> {
-    let path = match kind {
-        _ if !detail.contains(".md") => return None,
-        CallKind::Read => detail,
-        CallKind::Shell if ["SKILL.md", "commands", "agents"].iter().any(|mark| detail.contains(mark)) => {
-            let reader = crate::regex!(
-                r#"(?:^|[\s;&|'"/])(?:cat|sed -n|head|tail|less|bat|nl|Get-Content) [^;&|>\n]*?([^\s'";&|>]+\.md)"#
-            );
-            reader.captures(detail)?.get(1)?.as_str()
-        }
-        _ => return None,
-    };
-    let mut parts = path.rsplit(['/', '\\']);
-    match (parts.next()?, parts.next()?) {
-        ("SKILL.md", name) => Some(name),
-        (file, "commands" | "agents") if !path.contains("docs/") => file.strip_suffix(".md"),
-        _ => None,
-    }
-    .filter(|name| name.starts_with(char::is_alphanumeric) && !name.contains(['*', '$']))
 }

@@ -21,9 +21,9 @@ pub fn corrects(message: &str) -> bool {
 /// Whether the agent's message opens by admitting a mistake.
 pub fn concedes(message: &str) -> bool {
     let admits = crate::regex!(
-        r"(?i-u)^[ *_]*(?:(?:ah|oh|yes|right)[ ,.!-]+)?(?:you(?:'re| are) (?:absolutely |completely |totally )?(?:right|correct)|good catch|my (?:mistake|bad|apologies)|i apologi[sz]e|apologies|sorry[ ,.]|i was wrong|i made a mistake)"
+        r"(?i-u)^[ *_]*(?:(?:ah|oh|yes|right)[ ,.!-]+)?(?:you(?:(?u:['’])re| are) (?:absolutely |completely |totally )?(?:right|correct)|good catch|my (?:mistake|bad|apologies)|i apologi[sz]e|apologies|sorry[ ,.]|i was wrong|i made a mistake)"
     );
-    admits.is_match(&opening(message, 80).replace('’', "'"))
+    admits.is_match(opening(message, 80))
 }
 
 /// Whether the agent reports that its checks pass, without owning up to a failure.

@@ -1,0 +1,81 @@
+//! Finds many short words at once, in any letter case. An automaton was four times slower, because
+//! each of its steps waits for the one before.
+
+/// Words are looked up by this many bytes, five bits of each. That folds letter case too.
+const PREFIX: usize = 3;
+const SLOTS: usize = 1 << (5 * PREFIX);
+
+pub struct Keywords {
+    /// Each word with its slot and its owner, in order of slot.
+    words: Vec<(usize, String, usize)>,
+    is_taken: Box<[bool; SLOTS]>,
+}
+
+fn roll(slot: usize, byte: u8) -> usize {
+    (slot << 5 | usize::from(byte & 31)) % SLOTS
+}
+
+impl Keywords {
+    /// Takes words that are not empty, each with a number for its owner.
+    pub fn new<'a>(owned: impl Iterator<Item = (usize, &'a str)>) -> Self {
+        let mut words = Vec::new();
+        for (owner, word) in owned {
+            // A short word takes every slot that ends with it.
+            let known = word.len().min(PREFIX);
+            let end = word.bytes().take(known).fold(0, roll);
+            words.extend((end..SLOTS).step_by(1 << (5 * known)).map(|slot| (slot, word.to_owned(), owner)));
+        }
+        words.sort();
+        let mut is_taken = Box::new([false; SLOTS]);
+        words.iter().for_each(|(slot, ..)| is_taken[*slot] = true);
+        Self { words, is_taken }
+    }
+
+    /// Gives `found` the start and the owner of every occurrence, overlapping ones too.
+    pub fn find(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
+        let mut slot = 0;
+        for (at, &byte) in text.iter().enumerate() {
+            slot = roll(slot, byte);
+            if self.is_taken[slot] {
+                self.confirm(text, at + 1, slot, &mut found);
+            }
+        }
+    }
+
+    #[cold]
+    fn confirm(&self, text: &[u8], read: usize, slot: usize, found: &mut impl FnMut(usize, usize)) {
+        let from = self.words.partition_point(|(own, ..)| *own < slot);
+        for (_, word, owner) in self.words[from..].iter().take_while(|(own, ..)| *own == slot) {
+            let Some(start) = read.checked_sub(word.len().min(PREFIX)) else { continue };
+            if text[start..].get(..word.len()).is_some_and(|there| there.eq_ignore_ascii_case(word.as_bytes())) {
+                found(start, *owner);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_finds_what_a_plain_search_finds() {
+        let mut random = fastrand::Rng::with_seed(3);
+        // `1` and `Q` share their five bits.
+        let mut noise = |lengths| -> String {
+            (0..random.usize(lengths)).filter_map(|_| random.choice(['a', 'A', 'Q', 'q', '1', '-', 'é'])).collect()
+        };
+        for _ in 0..300 {
+            let (words, text) = ([(); 4].map(|()| noise(1..5)), noise(0..200));
+            let mut found = Vec::new();
+            Keywords::new(words.iter().map(String::as_str).enumerate())
+                .find(text.as_bytes(), |start, owner| found.push((start, owner)));
+            found.sort_unstable();
+            let text = text.to_ascii_lowercase().into_bytes();
+            let stands =
+                |&(at, owner): &(usize, usize)| text[at..].starts_with(words[owner].to_ascii_lowercase().as_bytes());
+            let places = (0..text.len()).flat_map(|at| (0..words.len()).map(move |owner| (at, owner)));
+            assert_eq!(found, places.filter(stands).collect::<Vec<_>>(), "{words:?}");
+        }
+    }
+}
