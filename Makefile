@@ -3,12 +3,12 @@ TOOLS := $(TARGET)/tools
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 INSTALLED := $(TOOLS)/installed-$(firstword $(shell echo $(AGENTS) | cksum))
 
-.PHONY: check demo contract corpus simulate bench package live
+.PHONY: check demo contract corpus simulate fuzz bench package live
 
 # Needs only Rust and git.
 check:
 	cargo fmt --check
-	cargo clippy --locked --all-features --all-targets --test contract --test corpus -- --deny warnings
+	cargo clippy --locked --all-features --all-targets --test contract --test corpus --test fuzz -- --deny warnings
 	cargo test --locked --all-features
 	cargo run --locked --all-features --quiet -- lint
 
@@ -31,6 +31,10 @@ $(INSTALLED):
 # The gate's error rates and costs at 20,000 trials a cell.
 simulate:
 	WIKISKILL_TEST_TRIALS=20000 cargo test --locked --all-features --lib the_gate_meets_its_targets -- --nocapture
+
+# Mutated files for each of our parsers, for SECONDS each.
+fuzz:
+	WIKISKILL_FUZZ_SECONDS=$(or $(SECONDS),60) cargo test --locked --all-features --test fuzz -- --nocapture
 
 # Every figure of docs/benchmarks.md. Needs GNU time, rg, ccusage, skillopt-sleep and claude on the PATH.
 bench:

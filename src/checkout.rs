@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::boundary::{Boundary, OutputCheck, Quote, Scrubbed};
-use crate::config::{Config, Host, Profile};
+use crate::config::{self, Config, Host, Profile};
 use crate::error::{self, Result};
 use crate::hash::Hash;
-use crate::item::{Catalog, Item};
+use crate::item::{Catalog, Item, Snapshot};
 use crate::record::Head;
-use crate::repo::{Oid, Repo};
+use crate::repo::{Oid, Repo, Tree};
 use crate::store::{Lock, Store};
 use crate::text::words;
 use crate::wiki::{Page, Wiki};
@@ -33,7 +33,7 @@ impl Checkout {
 
     pub fn open_with(host: Host, load_profile: fn(&Host) -> Result<Option<Profile>>) -> Result<Self> {
         let repo = Repo::discover(&host.cwd)?;
-        let config = Config::load(repo.root())?;
+        let config = Config::parse(&repo.working_tree().text(config::FILE)?.unwrap_or_default())?;
         let profile = load_profile(&host)?;
         let boundary = Boundary::new(profile.as_ref())?;
         let catalog = Catalog::load(&repo.working_tree(), &config.item_roots)?;
@@ -56,6 +56,19 @@ impl Checkout {
             Some(revision) => self.repo.resolve(revision).map(Some),
             None => Ok(of_branch().or_else(|| self.repo.find("HEAD"))),
         }
+    }
+
+    pub fn snapshot<'r>(&'r self, tree: Tree<'r>) -> Result<Snapshot<'r>> {
+        Snapshot::new(&self.repo, tree, &self.config.item_roots)
+    }
+
+    pub fn snapshot_at(&self, commit: Oid) -> Result<Snapshot<'_>> {
+        self.snapshot(self.repo.tree(commit)?)
+    }
+
+    /// The items of [`Checkout::base_commit`].
+    pub fn base_snapshot(&self, named: Option<&str>) -> Result<Option<Snapshot<'_>>> {
+        self.base_commit(named)?.map(|commit| self.snapshot_at(commit)).transpose()
     }
 
     /// A path from the command line, as a root that reads may not leave and a path below it.

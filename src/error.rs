@@ -10,6 +10,8 @@ pub enum Kind {
     Input,
     /// The run could not finish. Nothing is lost, and a retry resumes.
     Unfinished,
+    /// The same, because a model that was paid gave no answer that could be used.
+    Unusable,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -20,9 +22,21 @@ pub struct Error {
     pub hint: String,
 }
 
+impl Kind {
+    /// An error that is not ours, such as a full disk, left the run unfinished.
+    pub fn of(cause: &anyhow::Error) -> Self {
+        cause.downcast_ref::<Error>().map_or(Self::Unfinished, |error| error.kind)
+    }
+}
+
 /// An error in what the operator gave us, with the step that fixes it.
 pub fn input(message: impl Display, hint: impl Display) -> anyhow::Error {
     Error { kind: Kind::Input, message: message.to_string(), hint: hint.to_string() }.into()
+}
+
+/// An error for a model that kept answering wrongly.
+pub fn unusable(message: impl Display, hint: impl Display) -> anyhow::Error {
+    Error { kind: Kind::Unusable, message: message.to_string(), hint: hint.to_string() }.into()
 }
 
 /// An error that a later run can get past, with the step that helps.

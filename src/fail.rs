@@ -1,4 +1,12 @@
-//! Fail points, with which tests kill the program at each boundary between two writes.
+//! Faults for tests: a kill at each boundary between two writes, and a clock that jumps.
+
+use chrono::{DateTime, Utc};
+
+/// The time. With the `fail-points` feature, `WIKISKILL_NOW` can give another.
+pub fn now() -> DateTime<Utc> {
+    let given = std::env::var("WIKISKILL_NOW").ok().filter(|_| cfg!(feature = "fail-points"));
+    given.and_then(|time| time.parse().ok()).unwrap_or_else(Utc::now)
+}
 
 /// Nothing, unless the `fail-points` feature is on. Then the process dies at the point whose
 /// number `WIKISKILL_FAIL_AT` gives.

@@ -5,9 +5,12 @@
 
 use std::ops::Range;
 
+use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
 use crate::text::{with_line_feeds, without_bom};
+
+const MAX_NESTING: usize = 500;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Document {
@@ -38,11 +41,21 @@ fn lines_from(text: &str, start: usize) -> impl Iterator<Item = (Range<usize>, &
     })
 }
 
+/// The parser's time grows with the square of the depth, so that is looked at first.
+pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, serde_yaml::Error> {
+    let deeper = |depth: usize, byte: u8| match byte {
+        b'[' | b'{' => (depth < MAX_NESTING).then_some(depth + 1),
+        b']' | b'}' => Some(depth.saturating_sub(1)),
+        _ => Some(depth),
+    };
+    match text.bytes().try_fold(0, deeper) {
+        Some(_) => serde_yaml::from_str(text),
+        None => Err(serde::de::Error::custom(format!("brackets are nested over {MAX_NESTING} deep"))),
+    }
+}
+
 fn read_yaml(written: &str) -> Option<Value> {
-    serde_yaml::from_str::<Value>(&format!("key: {}", written.trim_start_matches('\u{a0}')))
-        .ok()?
-        .as_mapping_mut()?
-        .remove("key")
+    parse_yaml::<Value>(&format!("key: {}", written.trim_start_matches('\u{a0}'))).ok()?.as_mapping_mut()?.remove("key")
 }
 
 /// The forms that we write ourselves. Starting a YAML parser for each was most of the cost of loading a wiki.
@@ -130,7 +143,7 @@ impl Document {
             let is_word = entry.key.chars().all(|c| c.is_alphanumeric() || c == '_');
             is_word
                 && self.entries[..index].iter().all(|earlier| earlier.key != entry.key)
-                && (is_plain_line || serde_yaml::from_str::<serde_yaml::Mapping>(written).is_ok())
+                && (is_plain_line || parse_yaml::<serde_yaml::Mapping>(written).is_ok())
         };
         let Some(header) = &self.header else { return !without_bom(&self.text).trim_start().starts_with("---") };
         let preamble = &self.text[header.start..self.entries.first().map_or(header.end, |first| first.span.start)];

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Agent, Call, Reply, Stop, Supervisor};
-use crate::boundary::{fence, unfence};
+use crate::boundary::{OutputCheck, fence, unfence};
 use crate::error::{self, Result};
 use crate::text::{clip, printable};
 
@@ -21,7 +21,7 @@ pub struct Unusable(pub Vec<String>);
 impl Unusable {
     pub fn into_error(self, role: &str) -> anyhow::Error {
         let problems = self.0.iter().take(5).cloned().collect::<Vec<_>>().join("; ");
-        error::unfinished(
+        error::unusable(
             format!("the {role} twice gave an answer that cannot be used: {problems}"),
             "nothing was consumed: run it again, or choose a stronger model with --model",
         )
@@ -41,6 +41,7 @@ impl Supervisor {
         &self,
         agent: &Agent,
         call: &Call,
+        check: &OutputCheck,
         mut validate: impl FnMut(T) -> Result<Result<V, Vec<String>>>,
     ) -> Result<Result<V, Unusable>> {
         let mut call = Call { schema: call.schema.clone().or_else(|| Some(schema_of::<T>())), ..call.clone() };
@@ -58,9 +59,8 @@ impl Supervisor {
                 return Ok(Err(Unusable(problems)));
             }
             let given = reply.output.map_or(reply.text, |output| output.to_string());
-            // An answer that was refused for a leak is not sent on a second trip.
-            let leaked = problems.iter().any(|problem| problem.contains(" holds "));
-            let echo = if leaked {
+            // An answer that holds a leak is not sent on a second trip.
+            let echo = if check.leak(&given)?.is_some() {
                 String::new()
             } else {
                 format!("<output>\n{}\n</output>\n", fence(&clip(&given, ECHO_BYTES.min(call.prompt.len()))))

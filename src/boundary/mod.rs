@@ -104,8 +104,15 @@ impl Boundary {
                 masked[span.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }).collect();
             masked.replace_range(span, &stars);
         }
-        let hide = |line: &str| if self.check(line).is_ok() { line.to_owned() } else { "*".repeat(line.len()) };
-        masked.split('\n').map(hide).collect::<Vec<_>>().join("\n")
+        // What is disguised has no place in the text, so its line goes, or every line if it spans several.
+        let hidden = |goes: &dyn Fn(&str) -> bool| {
+            let lines =
+                masked.split('\n').map(|line| if goes(line) { "*".repeat(line.len()) } else { line.to_owned() });
+            lines.collect::<Vec<_>>().join("\n")
+        };
+        Some(hidden(&|line| self.check(line).is_err()))
+            .filter(|text| self.check(text).is_ok())
+            .unwrap_or_else(|| hidden(&|_| true))
     }
 }
 

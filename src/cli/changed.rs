@@ -2,7 +2,7 @@ use serde_json::json;
 use wikiskill::checkout::Checkout;
 use wikiskill::error::Result;
 use wikiskill::eval::suite::Suite;
-use wikiskill::item::{Bundle, Catalog};
+use wikiskill::item::Bundle;
 
 use super::ui::plain;
 use super::{Context, Outcome};
@@ -18,19 +18,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context, checkout: &Checkout) -> Result<Outcome> {
-        let Checkout { repo, catalog, config, .. } = checkout;
-        let (tree, base) = (repo.working_tree(), checkout.base_commit(self.base.as_deref())?);
-        let base = base.map(|base| repo.tree(base)).transpose()?;
-        let earlier =
-            base.as_ref().map(|base| Catalog::load(base, &config.item_roots)).transpose()?.unwrap_or_default();
+        let Checkout { repo, catalog, .. } = checkout;
+        let (tree, base) = (repo.working_tree(), checkout.base_snapshot(self.base.as_deref())?);
         let mut changed = Vec::new();
         for item in &catalog.items {
-            let before = base
-                .as_ref()
-                .zip(earlier.get(&item.name))
-                .map(|(base, item)| Bundle::load(repo, base, item))
-                .transpose()?;
-            if before.map(|before| before.digest) == Some(Bundle::load(repo, &tree, item)?.digest) {
+            let before = base.as_ref().map_or(Ok(None), |base| base.digest(&item.name))?;
+            if before == Some(Bundle::load(repo, &tree, item)?.digest) {
                 continue;
             }
             match Suite::find(&tree, catalog, item)? {

@@ -20,7 +20,7 @@ impl Args {
     pub fn run(self, context: &Context, checkout: &Checkout) -> Result<Outcome> {
         context.supervised(checkout, "eval draft", |supervisor| {
             let report = draft::draft(
-                &context.desk(checkout)?,
+                &context.writing_desk(checkout)?,
                 &context.lab(checkout, supervisor),
                 &self.item,
                 &context.agent(checkout, Role::Drafter),

@@ -1,10 +1,10 @@
 use wikiskill::checkout::Checkout;
-use wikiskill::error::{self, Error, Kind, Result};
+use wikiskill::error::{self, Kind, Result};
 use wikiskill::eval::gate::Arm;
 use wikiskill::eval::suite::{Case, Split, Suite};
 use wikiskill::eval::summary::Table;
 use wikiskill::eval::{self, Change, Document, Scoring, Stage, Trial};
-use wikiskill::item::{Bundle, Catalog, Item};
+use wikiskill::item::{Bundle, Item};
 use wikiskill::text::count;
 use wikiskill::wiki::ledger::Ledger;
 use wikiskill::wiki::{Verdict, Wiki};
@@ -112,13 +112,11 @@ impl Subject {
         blank: Document,
         footer: impl FnOnce() -> Vec<String>,
     ) -> Result<Document> {
-        let is_outage =
-            |cause: &anyhow::Error| cause.downcast_ref::<Error>().is_none_or(|error| error.kind == Kind::Unfinished);
         match &measured {
             Ok(document) => context.ui.emit(document, || {
                 if self.markdown { vec![plain(document.markdown())] } else { [render(document), footer()].concat() }
             }),
-            Err(cause) if is_outage(cause) => {
+            Err(cause) if Kind::of(cause) != Kind::Input => {
                 let document = Document { outage: Some(context.ui.masked(&format!("{cause:#}"))), ..blank };
                 context.ui.emit(&document, || Vec::from_iter(self.markdown.then(|| plain(document.markdown()))));
             }
@@ -170,17 +168,19 @@ impl Gate {
     fn run(self, context: &Context, checkout: &Checkout) -> Result<Outcome> {
         let (item, suite) = self.subject.load(checkout)?;
         let (repo, tree, cases) = (&checkout.repo, checkout.repo.working_tree(), suite.validation()?);
-        let base = checkout.base_commit(self.base.as_deref())?.map(|commit| repo.tree(commit)).transpose()?;
-        let catalog =
-            base.as_ref().map(|base| Catalog::load(base, &checkout.config.item_roots)).transpose()?.unwrap_or_default();
-        let incumbent = base
-            .as_ref()
-            .zip(catalog.get(&item.name))
-            .map(|(base, item)| Bundle::load(repo, base, item))
-            .transpose()?;
+        let base = checkout.base_snapshot(self.base.as_deref())?;
+        let incumbent = base.as_ref().map_or(Ok(None), |base| base.bundle(&item.name))?;
         context.supervised(checkout, "eval gate", |supervisor| {
+            self.record.then(|| repo.finish_writing()).transpose()?;
             let lab = context.lab(checkout, supervisor);
-            let trial = Trial::new(&lab, &tree, base.as_ref(), cases, Bundle::load(repo, &tree, item)?, incumbent)?;
+            let trial = Trial::new(
+                &lab,
+                &tree,
+                base.as_ref().map(|base| &base.tree),
+                cases,
+                Bundle::load(repo, &tree, item)?,
+                incumbent,
+            )?;
             let Stage { candidate, incumbent, .. } = &trial.stage;
             let evidence = if self.record { Wiki::load(&tree)?.evidence_about(item) } else { 0 };
             let change = Change {

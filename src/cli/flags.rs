@@ -70,6 +70,14 @@ impl Context {
         Desk::open(checkout, self.pull_requests(checkout), &self.ui.bar)
     }
 
+    /// For a command that holds the lock and will change files. It first completes any write that was cut short.
+    pub fn writing_desk<'a>(&'a self, checkout: &'a Checkout) -> Result<Desk<'a>> {
+        if !self.pull_requests(checkout) {
+            checkout.repo.finish_writing()?;
+        }
+        self.desk(checkout)
+    }
+
     /// For a command that only looks, and must not need the network.
     pub fn offline_desk<'a>(&'a self, checkout: &'a Checkout) -> Desk<'a> {
         Desk::local(checkout, &self.ui.bar)

@@ -39,7 +39,7 @@ impl Args {
                 checkout.store.clear_strikes()?;
             }
             let report = maintain::maintain(
-                &context.desk(&checkout)?,
+                &context.writing_desk(&checkout)?,
                 supervisor,
                 &options(context, &checkout, f64::from(self.drain)),
             )?;

@@ -100,7 +100,7 @@ struct Context {
 pub fn main() -> ExitCode {
     let Cli { directory, json, flags, command } = Cli::parse();
     let cwd = std::env::current_dir().unwrap_or_default().join(directory.unwrap_or_default());
-    let host = Host { vars: std::env::vars_os().collect(), cwd, now: chrono::Utc::now() };
+    let host = Host { vars: std::env::vars_os().collect(), cwd, now: wikiskill::fail::now() };
     let context = Context { ui: Ui::new(json, &host), host, flags };
     let outcome = run(command, &context);
     context.ui.finish(outcome)

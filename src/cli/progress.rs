@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wikiskill::eval::Progress;
+use wikiskill::progress::Progress;
 
 use super::ui::{DIM, WARN, eprint, paint};
 

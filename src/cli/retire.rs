@@ -18,7 +18,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Outcome> {
         let checkout = context.checkout()?;
         let _lock = checkout.lock()?;
-        let report = retire::retire(&context.desk(&checkout)?, self.dry_run)?;
+        let desk = if self.dry_run { context.desk(&checkout) } else { context.writing_desk(&checkout) }?;
+        let report = retire::retire(&desk, self.dry_run)?;
         report
             .unreadable
             .iter()

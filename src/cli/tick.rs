@@ -19,7 +19,7 @@ impl Args {
         context.supervised(&checkout, "tick", |supervisor| {
             let options = maintain::options(context, &checkout, tick::MAINTAINER_SHARE);
             let report = tick::tick(
-                &context.desk(&checkout)?,
+                &context.writing_desk(&checkout)?,
                 &context.lab(&checkout, supervisor),
                 &options,
                 context.agent(&checkout, Role::Proposer),

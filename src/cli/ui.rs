@@ -12,7 +12,7 @@ use wikiskill::agent::Spent;
 use wikiskill::boundary::Boundary;
 use wikiskill::config::{Host, Profile};
 use wikiskill::error::{Error, Kind, Result};
-use wikiskill::eval::Progress;
+use wikiskill::progress::Progress;
 use wikiskill::text::{count, printable};
 
 use super::Outcome;
@@ -89,7 +89,7 @@ impl Ui {
                     self.masked(hint.unwrap_or("nothing was lost: fix the cause and run it again")),
                 );
                 eprint(&format!("{} {message}\n{} {hint}", paint(BAD, "error:"), paint(BOLD, " hint:")));
-                let code = if known.is_some_and(|error| error.kind == Kind::Input) { 2 } else { 3 };
+                let code = if Kind::of(&cause) == Kind::Input { 2 } else { 3 };
                 extra["error"] = json!({ "message": message, "hint": hint, "exit": code });
                 code
             }

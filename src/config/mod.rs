@@ -16,20 +16,21 @@ use serde::de::DeserializeOwned;
 use crate::error::{self, Result};
 use crate::text::{with_line_feeds, without_bom};
 
-/// Reads a TOML file that may be absent. Errors give a line and never quote it: it may name a client.
+/// Reads a TOML file of the operator's own, which may be absent.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let text = match std::fs::read_to_string(path) {
-        Ok(text) => with_line_feeds(text),
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+    match std::fs::read_to_string(path) {
+        Ok(text) => parse_toml(path, &text).map(Some),
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Err(cause) => {
-            return Err(error::input(
-                format!("cannot read {}: {cause}", path.display()),
-                "save it as a readable UTF-8 file",
-            ));
+            Err(error::input(format!("cannot read {}: {cause}", path.display()), "save it as a readable UTF-8 file"))
         }
-    };
-    let text = without_bom(&text);
-    toml::from_str(text).map(Some).map_err(|cause| {
+    }
+}
+
+/// Errors give a line and never quote it: it may name a client.
+fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    let text = &with_line_feeds(without_bom(text).to_owned());
+    toml::from_str(text).map_err(|cause| {
         let start = cause.span().map_or(0, |span| span.start);
         let line = text[..start].matches('\n').count() + 1;
         let key = text

@@ -59,8 +59,8 @@ impl Default for Config {
 }
 
 impl Config {
-    pub fn load(root: &Path) -> Result<Self> {
-        let config: Self = super::read_toml(&root.join(FILE))?.unwrap_or_default();
+    pub fn parse(text: &str) -> Result<Self> {
+        let config: Self = super::parse_toml(Path::new(FILE), text)?;
         config.check().map_err(|problem| {
             error::input(format!("{FILE}: {problem}"), "correct it; docs/configuration.md lists every key")
         })?;

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::checkout::Checkout;
 use crate::error::{self, Result};
-use crate::eval::Progress;
+use crate::progress::Progress;
 use crate::record::{Head, Signal};
 use crate::repo::{Changes, Forge, Git, Oid, Pull, Tree};
 use crate::wiki::ledger::Ledger;
@@ -133,7 +133,9 @@ impl<'a> Desk<'a> {
 
     /// A label is a convenience, and not worth failing a delivery for.
     fn label(&self, remote: &Remote, pull: &Pull, label: &str) {
-        if let Err(cause) = remote.forge.label(pull.number, label) {
+        if !pull.is_labelled
+            && let Err(cause) = remote.forge.label(pull.number, label)
+        {
             self.progress.warn(&format!("could not label pull request {} as {label}: {cause}", pull.number));
         }
     }

@@ -7,7 +7,6 @@ use serde_json::json;
 use super::{Branch, Desk, Landed, body, branch_name};
 use crate::error::Result;
 use crate::eval;
-use crate::item::{Bundle, Catalog};
 use crate::repo::{Changes, Oid, PullState, join};
 use crate::store::Memo;
 use crate::wiki::ledger::{Fate, Ledger};
@@ -53,13 +52,8 @@ impl Desk<'_> {
     /// Every proposal that the ledger, a pull request, a branch or the store knows of, oldest first.
     pub fn proposals(&self) -> Result<Vec<Tracked>> {
         let (repo, now) = (&self.checkout.repo, self.checkout.host.now);
-        let base = self.base().ok().map(|base| repo.tree(base)).transpose()?;
+        let base = self.base().ok().map(|base| self.checkout.snapshot_at(base)).transpose()?;
         let ledger = Ledger::load(&self.target()?)?;
-        let catalog = base
-            .as_ref()
-            .map(|base| Catalog::load(base, &self.checkout.config.item_roots))
-            .transpose()?
-            .unwrap_or_default();
         let mut tracked: Vec<Tracked> = Vec::new();
         for (proposal, was_delivered) in self
             .delivered()?
@@ -72,13 +66,8 @@ impl Desk<'_> {
             }
             let branch = branch_of(&proposal);
             let (pull, tip) = (self.pull_for(&branch), self.tip(&branch));
-            let on_base = base
-                .as_ref()
-                .zip(catalog.get(&proposal.item))
-                .map(|(base, item)| Bundle::load(repo, base, item))
-                .transpose()?
-                .map(|bundle| bundle.digest);
-            let has_row = was_delivered && base.as_ref().is_some_and(|base| base.is_file(&proposal.path()));
+            let on_base = base.as_ref().map_or(Ok(None), |base| base.digest(&proposal.item))?;
+            let has_row = was_delivered && base.as_ref().is_some_and(|base| base.tree.is_file(&proposal.path()));
             let fate = match (pull.as_ref().map(|pull| pull.state), ledger.fate(&proposal)) {
                 (Some(PullState::Merged), _) => Some(Fate::Merged),
                 (Some(PullState::Closed), Some(Fate::Stale)) => Some(Fate::Stale),
@@ -92,8 +81,8 @@ impl Desk<'_> {
                 (None, Some(fate)) => Some(fate),
                 (None, None) if has_row => Some(Fate::Merged),
                 _ if !was_delivered => None,
-                _ if on_base != proposal.incumbent => Some(Fate::Stale),
                 (None, None) if tip.is_none() => Some(Fate::Closed),
+                _ if on_base != proposal.incumbent => Some(Fate::Stale),
                 _ => None,
             };
             let is_open = pull.as_ref().map_or(tip.is_some() && matches!(fate, None | Some(Fate::Stale)), |pull| {

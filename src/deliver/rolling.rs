@@ -105,6 +105,7 @@ impl Desk<'_> {
                     continue;
                 }
             }
+            open.iter().for_each(|pull| self.label(remote, pull, LABEL));
             if let Some(pull) = open.as_ref().filter(|_| is_current) {
                 return Ok(Some(pull.url.clone()));
             }
@@ -123,7 +124,7 @@ impl Desk<'_> {
             }
             let mut pulls = remote.pulls.borrow_mut();
             pulls.retain(|known| known.number != pull.number);
-            pulls.push(Pull { body, ..pull.clone() });
+            pulls.push(Pull { body, is_labelled: true, ..pull.clone() });
             return Ok(Some(pull.url));
         }
         Err(error::unfinished(

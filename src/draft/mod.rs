@@ -18,7 +18,7 @@ use crate::eval::suite::{self, Case, Likeness, Split, Suite};
 use crate::eval::summary::Table;
 use crate::eval::{CaseResult, Lab, Scoring, Stage};
 use crate::hash::Hash;
-use crate::item::{self, Bundle, Catalog, Item};
+use crate::item::{Bundle, Item, Snapshot};
 use crate::repo::{Changes, Tree, join};
 use crate::store::Memo;
 use crate::text::count;
@@ -60,8 +60,7 @@ pub struct Report {
 struct Drafting<'a> {
     lab: &'a Lab<'a>,
     drafter: &'a AgentChoice,
-    tree: Tree<'a>,
-    catalog: Catalog,
+    snapshot: Snapshot<'a>,
     item: Item,
     pages: Vec<&'a Page>,
     /// Each with its page.
@@ -74,15 +73,10 @@ struct Drafting<'a> {
 }
 
 pub fn draft(desk: &Desk, lab: &Lab, name: &str, drafter: &AgentChoice) -> Result<Report> {
-    let (checkout, tree) = (desk.checkout, desk.target()?);
-    let catalog = Catalog::load(&tree, &checkout.config.item_roots)?;
-    let heads = checkout.store.heads()?;
+    let checkout = desk.checkout;
+    let (snapshot, heads) = (checkout.snapshot(desk.target()?)?, checkout.store.heads()?);
     let wiki = desk.wiki(&heads)?;
-    let absent = || Some(catalog.absent(name)).filter(|item| item::is_valid_name(name) && !wiki.about(item).is_empty());
-    let item = match catalog.require(name) {
-        Ok(item) => item.clone(),
-        Err(unknown) => absent().ok_or(unknown)?,
-    };
+    let item = snapshot.named(name, &checkout.catalog, |item| !wiki.about(item).is_empty())?;
     checkout.require_clear(&item)?;
     let mut report = Report {
         item: item.name.clone(),
@@ -92,7 +86,7 @@ pub fn draft(desk: &Desk, lab: &Lab, name: &str, drafter: &AgentChoice) -> Resul
     if report.landed.is_some() {
         return Ok(report);
     }
-    let suite = Suite::find(&tree, &catalog, &item)?
+    let suite = Suite::find(&snapshot.tree, &snapshot.catalog, &item)?
         .unwrap_or_else(|| Suite { folder: join(suite::FOLDER, &item.name), ..Suite::default() });
     (report.folder, report.validation_cases) =
         (suite.folder, suite.cases.iter().filter(|case| case.split == Split::Validation).count());
@@ -105,7 +99,7 @@ pub fn draft(desk: &Desk, lab: &Lab, name: &str, drafter: &AgentChoice) -> Resul
     let prompts = suite.cases.iter().map(|case| case.prompt.clone()).collect();
     let guards = suite.cases.iter().filter(|case| case.is_guard()).count();
     let mut drafting =
-        Drafting { lab, drafter, tree, catalog, item, pages, records, prompts, files: Changes::new(), guards, report };
+        Drafting { lab, drafter, snapshot, item, pages, records, prompts, files: Changes::new(), guards, report };
     let keys = drafting.fill()?;
     let Drafting { mut report, files, pages, .. } = drafting;
     report.unreproduced = pages
@@ -211,7 +205,7 @@ impl Drafting<'_> {
             cases.truncate(2 * TARGET);
             Ok(if problems.is_empty() { Ok(cases) } else { Err(problems) })
         };
-        self.lab.supervisor.ask(&agent, &call, validate)?.map_err(|unusable| unusable.into_error("drafter"))
+        self.lab.supervisor.ask(&agent, &call, &check, validate)?.map_err(|unusable| unusable.into_error("drafter"))
     }
 
     fn drop_case(&mut self, why: &'static str) {
@@ -222,14 +216,12 @@ impl Drafting<'_> {
         let known = self.prompts.len();
         self.prompts.extend(drafted.iter().map(|case| case.prompt.clone()));
         let likeness = Likeness::new(self.prompts.iter().map(String::as_str));
-        let checkout = self.lab.checkout;
-        let bundle =
-            self.catalog.get(&self.item.name).map(|item| Bundle::load(&checkout.repo, &self.tree, item)).transpose()?;
+        let bundle = self.snapshot.bundle(&self.item.name)?;
         let exists = bundle.is_some();
         let stage = Stage::new(
             self.lab,
-            &self.tree,
-            &self.catalog,
+            &self.snapshot.tree,
+            &self.snapshot.catalog,
             bundle.unwrap_or_else(|| Bundle::single(self.item.clone())),
             None,
         )?;
@@ -249,7 +241,8 @@ impl Drafting<'_> {
             .iter()
             .flat_map(|case| case.files("cases", &self.item, &[]))
             .try_for_each(|(path, file)| file.write_to(&scratch.path().join(path)))?;
-        let cases = Suite::read(&Tree::Working(scratch.path()), &self.catalog, &self.item, "cases", false)?.cases;
+        let cases =
+            Suite::read(&Tree::Working(scratch.path()), &self.snapshot.catalog, &self.item, "cases", false)?.cases;
         let tried = |arm: Arm, runs: usize, wanted: &dyn Fn(&Drafted) -> bool| -> Result<Vec<CaseResult>> {
             let cases: Vec<Case> = cases
                 .iter()

@@ -8,9 +8,9 @@ use crate::trace::OWN_PROMPT_PREFIX;
 pub const SYSTEM: &str = include_str!("drafter.md");
 
 pub fn render(drafting: &Drafting, wanted: usize) -> String {
-    let Drafting { item, catalog, pages, records, prompts, .. } = drafting;
+    let Drafting { item, snapshot, pages, records, prompts, .. } = drafting;
     let (checkout, slot) = (drafting.lab.checkout, drafting.lab.checkout.config.slot_chars);
-    let text = if catalog.get(&item.name).is_some() {
+    let text = if snapshot.catalog.get(&item.name).is_some() {
         fence(&clip(item.document.text().trim(), 2 * slot))
     } else {
         "(it does not exist yet; the pages say what it should do)".into()
@@ -33,7 +33,8 @@ pub fn render(drafting: &Drafting, wanted: usize) -> String {
         format!("<record id=\"R{number}\" page=\"{}\">\n{}</record>\n", attribute(slug), fence(&record.text))
     };
     parts.extend(within(2 * slot, records.iter().zip(1..).map(record)));
-    let others = catalog
+    let others = snapshot
+        .catalog
         .items
         .iter()
         .filter(|other| other.name != item.name)

@@ -24,22 +24,9 @@ use crate::agent::{Agent, Supervisor};
 use crate::checkout::Checkout;
 use crate::config::AgentChoice;
 use crate::error::{self, Result};
+use crate::progress::Progress;
 use crate::store::Memo;
 use crate::wiki::Proposal;
-
-/// How a long measurement is going.
-pub trait Progress: Sync {
-    /// Something that the operator should see, in a log too.
-    fn notice(&self, message: &str);
-    /// Who pays for the runs that are about to start, and about how much.
-    fn estimate(&self, message: &str);
-    fn warn(&self, message: &str);
-    /// What is going on, for a person who is waiting.
-    fn working(&self, message: &str);
-    /// This many more runs are needed.
-    fn extend(&self, runs: usize);
-    fn advance(&self);
-}
 
 /// How things are measured.
 pub struct Lab<'a> {

@@ -19,7 +19,7 @@ use crate::eval::suite::{Case, Split, Suite, digest_cases};
 use crate::eval::summary::{self, Table};
 use crate::eval::{Lab, Scored, Scoring, Stage};
 use crate::hash::Hash;
-use crate::item::{self, Bundle, Catalog, Item};
+use crate::item::{Bundle, Catalog, Item, Snapshot};
 use crate::repo::{Changes, Oid};
 use crate::store::Memo;
 use crate::text::{clip, count, unlinked};
@@ -83,16 +83,10 @@ struct Experiment<'a> {
 
 pub fn evolve(desk: &Desk, lab: &Lab, request: &Request) -> Result<Report> {
     let (checkout, base) = (desk.checkout, desk.base()?);
-    let tree = checkout.repo.tree(base)?;
-    let catalog = Catalog::load(&tree, &checkout.config.item_roots)?;
-    let item = match catalog.find(request.item) {
-        Some(item) => item.clone(),
-        None if checkout.catalog.find(request.item).is_some() => {
-            return Err(error::input(format!("`{}` is not on the base branch", request.item), "commit it there first"));
-        }
-        None if item::is_valid_name(request.item) => catalog.absent(request.item),
-        None => catalog.require(request.item)?.clone(),
-    };
+    let snapshot = checkout.snapshot_at(base)?;
+    let item = snapshot.named(request.item, &checkout.catalog, |_| true)?;
+    let start = snapshot.bundle(&item.name)?.filter(|_| !request.from_nothing);
+    let Snapshot { tree, catalog, .. } = snapshot;
     let cases =
         request.tasks.clone().map_or_else(|| Suite::require(&tree, &catalog, &item)?.select("cases", |_| true), Ok)?;
     if let Some(split) =
@@ -105,11 +99,6 @@ pub fn evolve(desk: &Desk, lab: &Lab, request: &Request) -> Result<Report> {
     }
     tasks::refuse_duplicates(&cases)?;
     lab.admit(&cases)?;
-    let start = catalog
-        .get(&item.name)
-        .filter(|_| !request.from_nothing)
-        .map(|item| Bundle::load(&checkout.repo, &tree, item))
-        .transpose()?;
     let item = if start.is_some() { item } else { Item { document: crate::frontmatter::Document::parse(""), ..item } };
     let splits: Vec<Split> = cases.iter().map(|case| case.split).collect();
     let settings = format!(

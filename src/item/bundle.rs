@@ -72,27 +72,27 @@ impl Bundle {
     /// The bundle that a [`Bundle::diff`] of its main file leads to. The caller checks the digest.
     pub fn patched(&self, diff: &str) -> Self {
         let old = self.item.document.text();
-        let (mut rest, mut text, mut line_number) = (old.split_inclusive('\n'), String::new(), 1);
-        for line in diff.split_inclusive('\n').skip(2) {
+        let (mut rest, mut text, mut line_number) = (old.split_inclusive('\n'), String::new(), 1_usize);
+        let mut lines = diff.split_inclusive('\n').skip(2).peekable();
+        while let Some(line) = lines.next() {
+            // The mark for "No newline at end of file".
+            let is_unended = lines.next_if(|next| next.starts_with('\\')).is_some();
             let start = crate::regex!(r"^@@ -([0-9]+)").captures(line).and_then(|hunk| hunk[1].parse::<usize>().ok());
             let (kept, dropped) = match (start, line.as_bytes()[0]) {
                 (Some(start), _) => (start.saturating_sub(line_number), 0),
                 (_, b'-') => (0, 1),
                 (_, b'+') => {
-                    text += &with_line_ends_of(old, &line[1..]);
+                    text += &with_line_ends_of(
+                        old,
+                        line[1..].strip_suffix('\n').filter(|_| is_unended).unwrap_or(&line[1..]),
+                    );
                     continue;
                 }
-                // "\ No newline at end of file" after an added line.
-                (_, b'\\') if diff.ends_with(line) => {
-                    text.truncate(text.trim_end_matches(['\r', '\n']).len());
-                    continue;
-                }
-                (_, b'\\') => continue,
                 _ => (1, 0),
             };
             text.extend(rest.by_ref().take(kept));
             rest.by_ref().take(dropped).for_each(drop);
-            line_number += kept + dropped;
+            line_number = line_number.saturating_add(kept + dropped);
         }
         self.with_text(&(text + &rest.collect::<String>()))
     }

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod catalog;
+mod snapshot;
 mod version;
 
 use std::collections::HashSet;
@@ -9,6 +10,7 @@ use std::collections::HashSet;
 pub use bundle::{Bundle, digest_files};
 pub use catalog::Catalog;
 use serde::{Deserialize, Serialize};
+pub use snapshot::Snapshot;
 pub use version::{Versions, version};
 
 use crate::frontmatter::Document;

@@ -116,10 +116,8 @@ impl Answer {
     }
 
     /// Mends slips that have one meaning. A record that is both cited and dismissed is kept, which loses nothing.
-    fn tidy(&mut self, wiki: &Wiki, packet: &Packet) {
-        for page in self.pages.iter_mut().filter(|page| !wiki.pages.contains_key(&page.slug)) {
-            page.slug = page.slug.trim_matches(QUOTES).to_lowercase().replace([' ', '_'], "-");
-        }
+    fn tidy(&mut self, packet: &Packet) {
+        self.pages.iter_mut().for_each(|page| page.slug = page.slug.trim_matches(QUOTES).to_owned());
         for shown in packet.shown().filter(|shown| self.pages.iter().any(|page| page.cites(shown))) {
             self.dismissed.retain(|dismissed| !shown.is_named(&dismissed.record));
         }
@@ -145,7 +143,7 @@ impl Answer {
 
 impl Judge<'_> {
     pub fn validate(&self, mut answer: Answer) -> Result<Result<Valid, Vec<String>>> {
-        answer.tidy(self.wiki, self.packet);
+        answer.tidy(self.packet);
         answer.merge_repeated_slugs();
         // Alone, because every other message quotes the answer.
         let leaks = self.leaks(&answer)?;

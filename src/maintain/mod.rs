@@ -6,18 +6,20 @@
 mod answer;
 mod packet;
 mod prompt;
+mod settled;
 
 pub use answer::Valid;
 pub use packet::Packet;
 pub use prompt::SYSTEM;
 use serde::Serialize;
+use settled::State;
 
 use crate::agent::{Access, Agent, Call, Stop, Supervisor, Unusable};
 use crate::checkout::Checkout;
 use crate::config::{AgentChoice, Role, Source};
 use crate::deliver::{Desk, WikiDelivery};
 use crate::error::Result;
-use crate::eval::Progress;
+use crate::progress::Progress;
 use crate::record::Head;
 use crate::scan::{self, Backlog, Counts, Ranked, Scan};
 use crate::text::count;
@@ -87,6 +89,9 @@ pub fn rehearse(desk: &Desk, sources: &[Source]) -> Result<(Survey, Option<Strin
 fn look_ahead(desk: &Desk, sources: &[Source], with_prompt: bool) -> Result<(Survey, Option<String>)> {
     let checkout = desk.checkout;
     let scan = scan::scan(checkout, sources)?;
+    if let Some((records, ranking)) = State::of(desk)?.recall(checkout, &scan)? {
+        return Ok((Survey { scan, records, ranking }, None));
+    }
     let heads = checkout.store.heads()?;
     let wiki = desk.wiki(&heads)?;
     let backlog = Backlog::new(checkout, &wiki, &heads)?;
@@ -98,6 +103,18 @@ fn look_ahead(desk: &Desk, sources: &[Source], with_prompt: bool) -> Result<(Sur
 pub fn maintain(desk: &Desk, supervisor: &Supervisor, options: &Options) -> Result<Report> {
     let checkout = desk.checkout;
     let scan = scan::scan(checkout, options.sources)?;
+    let state = State::of(desk)?;
+    if let Some((records, ranking)) = state.recall(checkout, &scan)? {
+        let (survey, delivery) = (Survey { scan, records, ranking }, WikiDelivery::default());
+        return Ok(Report {
+            survey,
+            delivery,
+            explained: 0,
+            prompt_chars: 0,
+            halted: Halt::NothingEligible,
+            error: None,
+        });
+    }
     let heads = checkout.store.heads()?;
     let mut maintainer = Maintainer { checkout, supervisor, options, explained: 0, prompt_chars: 0 };
     let mut wiki = desk.wiki(&heads)?;
@@ -107,8 +124,12 @@ pub fn maintain(desk: &Desk, supervisor: &Supervisor, options: &Options) -> Resu
     // After a call it is read again, because a person may have edited a page meanwhile.
     let mut unspoiled = Some(wiki).filter(|_| maintainer.prompt_chars == 0);
     let delivery = desk.deliver_wiki(&entry, || unspoiled.take().map_or_else(|| desk.wiki(&heads), Ok))?;
+    let survey = Survey::new(checkout, scan, &backlog)?;
+    if maintainer.prompt_chars == 0 && delivery.pages.is_empty() {
+        state.settle(checkout, &survey)?;
+    }
     Ok(Report {
-        survey: Survey::new(checkout, scan, &backlog)?,
+        survey,
         delivery,
         explained: maintainer.explained,
         prompt_chars: maintainer.prompt_chars,
@@ -142,7 +163,7 @@ pub fn explain(
     };
     let check = checkout.output_check(packet.shown().map(|shown| &shown.record))?;
     let judge = answer::Judge { checkout, wiki, packet, check: &check };
-    Ok(Explained { answer: supervisor.ask(agent, &call, |answer| judge.validate(answer))?, prompt_chars })
+    Ok(Explained { answer: supervisor.ask(agent, &call, &check, |answer| judge.validate(answer))?, prompt_chars })
 }
 
 fn describe(scan: &Scan) -> String {

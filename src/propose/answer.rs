@@ -65,7 +65,7 @@ pub fn ask(supervisor: &Supervisor, agent: &Agent, brief: &Brief) -> Result<Resu
         access: Access::Read(folder.path()),
         timeout,
     };
-    supervisor.ask(agent, &call, |answer| Ok(validate(answer, brief, &check)?.map_err(|problem| vec![problem])))
+    supervisor.ask(agent, &call, &check, |answer| Ok(validate(answer, brief, &check)?.map_err(|problem| vec![problem])))
 }
 
 /// Narrowed to what can be right for this item, for models that are held to their schema.

@@ -155,7 +155,7 @@ impl Proposing<'_> {
             }
         };
         self.desk.sync()?;
-        let stale = self.situation.digest_now(&item)? != proposal.incumbent;
+        let stale = checkout.snapshot_at(self.desk.base()?)?.digest(&item)? != proposal.incumbent;
         let base: Oid = checkout.repo.resolve(&pending.base)?;
         let landed = self.desk.propose(
             &proposal,
@@ -222,7 +222,7 @@ impl Proposing<'_> {
                 "restore it, or propose again with --unmeasured",
             ));
         }
-        let tree = &self.situation.tree;
+        let tree = &self.situation.snapshot.tree;
         let trial = Trial::new(
             self.lab,
             tree,

@@ -9,9 +9,9 @@ use super::{Brief, Declined, Pending, Request};
 use crate::deliver::{Desk, Tracked};
 use crate::error::{self, Result};
 use crate::eval::suite::{Split, Suite, digest_cases};
-use crate::item::{self, Bundle, Catalog, Item};
+use crate::item::{self, Item, Snapshot};
 use crate::record::Head;
-use crate::repo::{Oid, Tree};
+use crate::repo::Oid;
 use crate::store::Memo;
 use crate::wiki::ledger::Fate;
 use crate::wiki::{Verdict, Wiki};
@@ -64,8 +64,7 @@ impl Prospect {
 pub struct Situation<'a> {
     desk: &'a Desk<'a>,
     pub base: Oid,
-    pub tree: Tree<'a>,
-    pub catalog: Catalog,
+    pub snapshot: Snapshot<'a>,
     pub heads: Vec<Head>,
     pub wiki: Wiki,
     pub proposals: Vec<Tracked>,
@@ -74,46 +73,18 @@ pub struct Situation<'a> {
 impl<'a> Situation<'a> {
     pub fn new(desk: &'a Desk<'a>) -> Result<Self> {
         let (checkout, base) = (desk.checkout, desk.base()?);
-        let (tree, heads) = (checkout.repo.tree(base)?, checkout.store.heads()?);
-        let catalog = Catalog::load(&tree, &checkout.config.item_roots)?;
-        Ok(Self { desk, base, tree, catalog, wiki: desk.wiki(&heads)?, heads, proposals: desk.proposals()? })
+        let (snapshot, heads) = (checkout.snapshot_at(base)?, checkout.store.heads()?);
+        Ok(Self { desk, base, snapshot, wiki: desk.wiki(&heads)?, heads, proposals: desk.proposals()? })
     }
 
     /// The base's item of that name, or the skill that it would be.
-    pub fn item(&self, name: &str) -> Item {
-        self.catalog.find(name).cloned().unwrap_or_else(|| self.catalog.absent(name))
-    }
-
-    /// The item that the operator named: one on the base, or one that a page or a suite asks for.
-    pub fn named(&self, name: &str) -> Result<Item> {
-        let item = self.item(name);
-        let is_wanted = item::is_valid_name(name)
-            && (!self.wiki.about(&item).is_empty() || self.tree.is_folder(&format!("evals/{name}")));
-        match self.catalog.require(name) {
-            Ok(item) => Ok(item.clone()),
-            Err(_) if self.desk.checkout.catalog.find(name).is_some() => {
-                Err(error::input(format!("`{name}` is not on the base branch"), "commit it there first"))
-            }
-            Err(_) if is_wanted => Ok(item),
-            Err(unknown) => Err(unknown),
-        }
-    }
-
-    pub fn incumbent(&self, name: &str) -> Result<Option<Bundle>> {
-        self.catalog.get(name).map(|item| Bundle::load(&self.desk.checkout.repo, &self.tree, item)).transpose()
-    }
-
-    /// The item's digest on the base as it stands now, which may have moved during a gate.
-    pub fn digest_now(&self, name: &str) -> Result<Option<String>> {
-        let checkout = self.desk.checkout;
-        let tree = checkout.repo.tree(self.desk.base()?)?;
-        let catalog = Catalog::load(&tree, &checkout.config.item_roots)?;
-        catalog.get(name).map(|item| Ok(Bundle::load(&checkout.repo, &tree, item)?.digest)).transpose()
+    fn item(&self, name: &str) -> Item {
+        self.snapshot.catalog.find(name).cloned().unwrap_or_else(|| self.snapshot.catalog.absent(name))
     }
 
     pub fn brief(&self, prospect: &Prospect) -> Result<Brief<'_>> {
         let item = self.item(&prospect.item);
-        let suite = Suite::find(&self.tree, &self.catalog, &item)?.unwrap_or_default();
+        let suite = Suite::find(&self.snapshot.tree, &self.snapshot.catalog, &item)?.unwrap_or_default();
         let history = self
             .proposals
             .iter()
@@ -123,7 +94,7 @@ impl<'a> Situation<'a> {
             self.desk.checkout,
             &self.wiki,
             &self.heads,
-            self.incumbent(&item.name)?,
+            self.snapshot.bundle(&item.name)?,
             item.clone(),
             &suite.cases,
             history.collect(),
@@ -132,18 +103,26 @@ impl<'a> Situation<'a> {
 
     /// The named item, or every item that an active page names, best first.
     pub fn prospects(&self, request: &Request) -> Result<Vec<Prospect>> {
-        let tallies = self.wiki.tallies(|name| self.catalog.find(name).map_or(name, |item| &item.name).to_owned());
+        let tallies =
+            self.wiki.tallies(|name| self.snapshot.catalog.find(name).map_or(name, |item| &item.name).to_owned());
         let mut names: BTreeMap<String, _> = tallies
             .iter()
-            .filter(|(name, tally)| tally.pages > 0 && (self.catalog.get(name).is_some() || item::is_valid_name(name)))
+            .filter(|(name, tally)| {
+                tally.pages > 0 && (self.snapshot.catalog.get(name).is_some() || item::is_valid_name(name))
+            })
             .map(|(name, tally)| (name.clone(), *tally))
             .collect();
         if let Some(name) = request.item {
-            let name = self.named(name)?.name;
+            let is_wanted = |item: &Item| {
+                !self.wiki.about(item).is_empty() || self.snapshot.tree.is_folder(&format!("evals/{name}"))
+            };
+            let name = self.snapshot.named(name, &self.desk.checkout.catalog, is_wanted)?.name;
             names = BTreeMap::from([(name.clone(), tallies.get(&name).copied().unwrap_or_default())]);
         }
         // An item that is only in the working tree is not one to create.
-        names.retain(|name, _| self.catalog.get(name).is_some() || self.desk.checkout.catalog.find(name).is_none());
+        names.retain(|name, _| {
+            self.snapshot.catalog.get(name).is_some() || self.desk.checkout.catalog.find(name).is_none()
+        });
         let mut prospects =
             names.into_iter().map(|(name, tally)| self.prospect(name, tally)).collect::<Result<Vec<_>>>()?;
         prospects.sort_by_key(|prospect| {
@@ -166,8 +145,8 @@ impl<'a> Situation<'a> {
             .saturating_sub(answered.chain(declined.map(|declined| declined.evidence)).max().unwrap_or(0))
             .min(tally.active_refs);
 
-        let incumbent = self.incumbent(&name)?.map(|incumbent| incumbent.digest);
-        let suite = Suite::find(&self.tree, &self.catalog, &self.item(&name))?;
+        let incumbent = self.snapshot.digest(&name)?;
+        let suite = Suite::find(&self.snapshot.tree, &self.snapshot.catalog, &self.item(&name))?;
         let cases = suite
             .as_ref()
             .filter(|suite| !suite.faults.is_empty() || suite.cases.iter().any(|case| case.split == Split::Validation))

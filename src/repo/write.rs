@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::{File, Repo};
 use crate::error::{Context, Result};
+use crate::hash::Hash;
 
 /// New contents by repository path.
 pub type Changes = BTreeMap<String, File>;
@@ -13,14 +16,65 @@ pub type Changes = BTreeMap<String, File>;
 /// One fixed name, so that the run after a kill takes over whatever was left.
 const PARTIAL: &str = ".wikiskill.partial";
 
+/// The files of a write that has begun, in this worktree's git folder.
+const JOURNAL: &str = "wikiskill-writing.json";
+
+#[derive(Serialize, Deserialize)]
+struct Planned {
+    path: String,
+    before: Option<Hash>,
+    text: String,
+}
+
 impl Repo {
-    /// Writes each file whole or not at all. The caller holds the lock.
+    /// Writes text files, each whole or not at all. After a kill or a full disk between two,
+    /// [`Repo::finish_writing`] adds the rest. The caller holds the lock.
     pub fn write(&self, changes: &Changes) -> Result<()> {
-        for (path, file) in changes {
-            let target = self.root.join(self.working_tree().real_path(path)?);
-            replace(&target, &file.bytes).with_context(|| format!("cannot write {path}"))?;
+        let plan = |(path, file): (&String, &File)| {
+            Ok(Planned {
+                path: path.clone(),
+                before: self.contents(path)?,
+                text: String::from_utf8(file.bytes.clone())?,
+            })
+        };
+        let planned: Vec<Planned> = changes.iter().map(plan).collect::<Result<_>>()?;
+        if planned.len() < 2 {
+            return self.carry_out(&planned);
         }
-        Ok(())
+        let journal = self.git.path().join(JOURNAL);
+        replace(&journal, &serde_json::to_vec(&planned)?)
+            .with_context(|| format!("cannot write {}", journal.display()))?;
+        self.carry_out(&planned)?;
+        Ok(std::fs::remove_file(journal)?)
+    }
+
+    /// Completes a write that was cut short, unless someone has since changed or taken back its files.
+    pub fn finish_writing(&self) -> Result<()> {
+        let journal = self.git.path().join(JOURNAL);
+        let Ok(bytes) = std::fs::read(&journal) else { return Ok(()) };
+        let (mut left, mut begun, mut disturbed) = (Vec::new(), false, false);
+        for planned in serde_json::from_slice::<Vec<Planned>>(&bytes).unwrap_or_default() {
+            match self.contents(&planned.path)? {
+                now if now == planned.before => left.push(planned),
+                now if now == Some(Hash::of([&planned.text])) => begun = true,
+                _ => disturbed = true,
+            }
+        }
+        if begun && !disturbed {
+            self.carry_out(&left)?;
+        }
+        Ok(std::fs::remove_file(journal)?)
+    }
+
+    fn contents(&self, path: &str) -> Result<Option<Hash>> {
+        Ok(self.working_tree().file(path)?.map(|file| Hash::of([file.bytes])))
+    }
+
+    fn carry_out(&self, planned: &[Planned]) -> Result<()> {
+        planned.iter().try_for_each(|Planned { path, text, .. }| {
+            let target = self.root.join(self.working_tree().real_path(path)?);
+            replace(&target, text.as_bytes()).with_context(|| format!("cannot write {path}"))
+        })
     }
 }
 

@@ -3,10 +3,11 @@
 //! Nothing here is stored: a record waits exactly as long as the wiki neither cites nor dismisses it.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Days, NaiveDate};
-use serde::Serialize;
+use foldhash::{HashMap, HashMapExt, HashSet};
+use serde::{Deserialize, Serialize};
 
 use super::Scan;
 use super::collect::concerned;
@@ -20,7 +21,7 @@ use crate::wiki::Wiki;
 const STRIKES_TO_PARK: u32 = 5;
 const PARKED_DAYS: u64 = 7;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum State {
@@ -56,7 +57,7 @@ pub struct Backlog<'a> {
 }
 
 /// The `records` of `--json`. The first three count this run; the others, the whole store.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub new: usize,
     pub passing: usize,
@@ -68,8 +69,16 @@ pub struct Counts {
     pub parked: usize,
 }
 
+impl Counts {
+    /// With the counts of this run in place of any others.
+    pub fn of_run(self, scan: &Scan) -> Self {
+        let (refused, refused_by_reason) = (scan.refused.values().sum(), scan.refused.clone());
+        Self { new: scan.new, passing: scan.passing, refused, refused_by_reason, ..self }
+    }
+}
+
 /// One line of a ranking.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ranked {
     pub signature: Hash,
     pub signal: Signal,
@@ -159,16 +168,8 @@ impl<'a> Backlog<'a> {
                 .sum()
         };
         let (eligible, parked): (usize, usize) = (records(State::Eligible), records(State::Parked));
-        Counts {
-            new: scan.new,
-            passing: scan.passing,
-            refused: scan.refused.values().sum(),
-            refused_by_reason: scan.refused.clone(),
-            waiting: eligible + parked + records(State::SeenOnce),
-            eligible,
-            held: records(State::Held),
-            parked,
-        }
+        let (waiting, held) = (eligible + parked + records(State::SeenOnce), records(State::Held));
+        Counts { waiting, eligible, held, parked, ..Counts::default() }.of_run(scan)
     }
 
     pub fn ranking(&self, checkout: &Checkout, length: usize) -> Result<Vec<Ranked>> {

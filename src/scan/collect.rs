@@ -21,8 +21,8 @@ use crate::trace::{self, Cursor, Cut, Listener, Place, Reading, Step, Turn};
 pub const CLIENT: &str = "client";
 /// An item that fired longer ago than this is context, not what a record is about.
 const RELEVANT_TURNS: u32 = 3;
-const BATCH_ENTRIES: usize = 128;
-const BATCH_CALLS: usize = 16_384;
+/// A worker sends about this many rows at once. Waking the writer for each small file would cost more than reading it.
+const PARCEL_ROWS: usize = 192;
 
 pub struct Rules<'a> {
     pub territory: &'a Territory<'a>,
@@ -56,8 +56,8 @@ pub fn concerned<'a>(catalog: &'a Catalog, items: &'a [ItemUse]) -> impl Iterato
 
 pub struct Batch<'a> {
     pub file: &'a Trace,
-    pub calls: Vec<Hash>,
-    pub failures: Vec<Hash>,
+    /// Tool calls, and failed results, which are marked.
+    pub tallies: Vec<(Hash, bool)>,
     pub places: Vec<(Hash, Place, Arc<Standing>)>,
     pub entries: Vec<Entry>,
     pub uses: Vec<Use>,
@@ -73,21 +73,50 @@ pub struct Ending {
 
 impl<'a> Batch<'a> {
     fn new(file: &'a Trace) -> Self {
-        Self {
-            file,
-            calls: Vec::new(),
-            failures: Vec::new(),
-            places: Vec::new(),
-            entries: Vec::new(),
-            uses: Vec::new(),
-            ending: None,
+        Self { file, tallies: Vec::new(), places: Vec::new(), entries: Vec::new(), uses: Vec::new(), ending: None }
+    }
+
+    /// About how many rows it makes.
+    fn rows(&self) -> usize {
+        1 + self.entries.len() + self.uses.len() + self.tallies.len() / 64
+    }
+}
+
+/// One worker's batches, on their way to the writer.
+pub struct Outbox<'a> {
+    /// None once the writer has failed.
+    sender: Option<SyncSender<Vec<Batch<'a>>>>,
+    batches: Vec<Batch<'a>>,
+    rows: usize,
+}
+
+impl<'a> Outbox<'a> {
+    pub fn new(sender: SyncSender<Vec<Batch<'a>>>) -> Self {
+        Self { sender: Some(sender), batches: Vec::new(), rows: 0 }
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.sender.is_some()
+    }
+
+    fn put(&mut self, batch: Batch<'a>) {
+        self.rows += batch.rows();
+        self.batches.push(batch);
+        if self.rows >= PARCEL_ROWS {
+            self.flush();
         }
+    }
+
+    pub fn flush(&mut self) {
+        let parcel = std::mem::take(&mut self.batches);
+        self.sender.take_if(|sender| sender.send(parcel).is_err());
+        self.rows = 0;
     }
 }
 
 pub struct Collector<'a, 's> {
     rules: &'a Rules<'a>,
-    sender: &'s SyncSender<Batch<'a>>,
+    outbox: &'s mut Outbox<'a>,
     batch: Batch<'a>,
     cut: HashSet<Hash>,
     entered: HashSet<Place>,
@@ -95,19 +124,13 @@ pub struct Collector<'a, 's> {
 }
 
 impl<'a, 's> Collector<'a, 's> {
-    /// Reads a file and sends what it holds. None if nobody is receiving any more.
-    pub fn read(
-        rules: &'a Rules<'a>,
-        file: &'a Trace,
-        cursor: Option<Cursor>,
-        sender: &'s SyncSender<Batch<'a>>,
-    ) -> Option<()> {
+    /// Reads a file, and puts what it holds into `outbox`.
+    pub fn read(rules: &'a Rules<'a>, file: &'a Trace, cursor: Option<Cursor>, outbox: &'s mut Outbox<'a>) {
         let mut collector =
-            Self { rules, sender, batch: Batch::new(file), cut: HashSet::new(), entered: HashSet::new(), barred: None };
+            Self { rules, outbox, batch: Batch::new(file), cut: HashSet::new(), entered: HashSet::new(), barred: None };
         let reading = trace::read(file.format, &file.path, file.part.as_deref(), cursor, &mut collector);
-        let Self { mut batch, cut, .. } = collector;
-        batch.ending = Some(reading.map(|reading| Ending { reading, cut }));
-        sender.send(batch).ok()
+        let Self { batch, cut, outbox, .. } = collector;
+        outbox.put(Batch { ending: Some(reading.map(|reading| Ending { reading, cut })), ..batch });
     }
 
     fn time(&self, step: &Step) -> DateTime<Utc> {
@@ -180,7 +203,7 @@ impl Listener for Collector<'_, '_> {
     }
 
     fn tally(&mut self, id: Hash, failure: bool) {
-        if failure { &mut self.batch.failures } else { &mut self.batch.calls }.push(id);
+        self.batch.tallies.push((id, failure));
     }
 
     fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
@@ -204,10 +227,9 @@ impl Listener for Collector<'_, '_> {
                 at: self.time(step),
             });
         }
-        if self.batch.entries.len() >= BATCH_ENTRIES || self.batch.calls.len() >= BATCH_CALLS {
+        if self.batch.rows() >= PARCEL_ROWS {
             let fresh = Batch::new(self.batch.file);
-            // If the writer has gone, the last batch will find that out.
-            let _ = self.sender.send(std::mem::replace(&mut self.batch, fresh));
+            self.outbox.put(std::mem::replace(&mut self.batch, fresh));
         }
     }
 }

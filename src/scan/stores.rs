@@ -1,10 +1,10 @@
 //! A project's own stores of lessons, by the mappings in the configuration.
 //! Such files are rotated, rewritten and deleted, so each is read whole and its entries are known by id.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
+use foldhash::HashMap;
 use serde_json::{Map, Value};
 
 use super::lessons::{Lesson, Written, items_named, with_repository};

@@ -5,6 +5,7 @@ mod lock;
 mod memos;
 mod records;
 mod sources;
+mod tallies;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,7 @@ use crate::error::{self, Context, Result};
 use crate::hash::Hash;
 
 /// `MIGRATIONS[n]` takes a store from version `n` to the next.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const DAMAGE_ADVICE: &str = "the local store is damaged: move .git/wikiskill/store.sqlite aside and run again. The wiki keeps every count, and traces are read again";
 const FILE: &str = "store.sqlite";
 

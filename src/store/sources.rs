@@ -1,6 +1,6 @@
 //! The watermark, and what is known about where traces came from.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::Store;
 use crate::boundary::Foreign;
@@ -34,16 +34,6 @@ impl Store {
         Ok(self.db.execute_batch(
             "UPDATE sources SET stamp = NULL, cursor = NULL; DELETE FROM barred WHERE reason <> 'forgotten'",
         )?)
-    }
-
-    /// How many of these ids had not been counted before.
-    pub fn tally(&self, ids: Vec<Hash>) -> Result<usize> {
-        let mut ids: Vec<i64> = ids.into_iter().map(|id| id.0.cast_signed()).collect();
-        ids.sort_unstable();
-        let insert = |ids| {
-            self.execute("INSERT OR IGNORE INTO tallies SELECT value FROM json_each(?)", [serde_json::to_string(ids)?])
-        };
-        ids.chunks(4096).map(insert).sum()
     }
 
     pub fn add_project(&self, project: &Foreign) -> Result<()> {

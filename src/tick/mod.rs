@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::config::AgentChoice;
 use crate::deliver::{Desk, Upkeep, branch_name};
 use crate::draft;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::eval::Lab;
 use crate::eval::suite::Suite;
 use crate::maintain::{self, Options};
@@ -66,7 +66,7 @@ fn draft_a_suite(desk: &Desk, lab: &Lab, items: &[Prospect], drafter: &AgentChoi
         {
             let report = draft::draft(desk, lab, &item.name, drafter);
             // After an outage or the cap it resumes, but an answer that was no use is not paid for nightly.
-            if report.as_ref().err().is_none_or(|cause| cause.to_string().contains("cannot be used")) {
+            if report.as_ref().err().is_none_or(|cause| Kind::of(cause) == Kind::Unusable) {
                 checkout.store.remember(Memo::Declined, &key, checkout.host.now, &prospect.evidence)?;
             }
             return report.map(Some);

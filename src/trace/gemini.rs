@@ -17,7 +17,8 @@ skimmed! {
         session = b"sessionId",
         project = b"projectHash",
         role = b"kind",
-        messages: Vec<Entry<'a>> = b"messages",
+        // Picked later, so that no nesting can make the reader recurse.
+        messages: Vec<Lazy<'a>> = b"messages",
         set = b"$set",
         id = b"id",
         kind = b"type",
@@ -54,8 +55,8 @@ pub fn read(path: &Path, cursor: Option<Cursor>, listener: &mut dyn Listener) ->
             continue;
         };
         rest = rest[length..].trim_ascii_start();
-        let mut listed = std::mem::take(&mut entry.messages);
-        listed.extend(entry.set.pick::<Entry>().messages);
+        let listed = std::mem::take(&mut entry.messages).into_iter().chain(entry.set.pick::<Entry>().messages);
+        let mut listed: Vec<Entry> = listed.map(Lazy::pick).collect();
         if !entry.id.is_missing() {
             listed.push(entry);
         } else if header.session.is_missing() {

@@ -27,7 +27,7 @@ pub trait Skimmed<'a>: Default {
 
 /// Declares a struct whose fields are picked out of an object by key. A field is [`Lazy`] unless it has a type.
 macro_rules! skimmed {
-    ($(#[$doc:meta])* struct $name:ident { $($field:ident $(: $type:ty)? = $key:pat),* $(,)? }) => {
+    ($(#[$doc:meta])* struct $name:ident { $($field:ident $(: $type:ty)? = $($key:literal)|+),* $(,)? }) => {
         $(#[$doc])*
         #[derive(Default)]
         struct $name<'a> {
@@ -37,9 +37,12 @@ macro_rules! skimmed {
         impl<'a> $crate::trace::json::Skimmed<'a> for $name<'a> {
             fn skim(json: &mut $crate::trace::json::Skim<'a>) -> Option<Self> {
                 let mut picked = Self::default();
-                json.object(|key, json| match key {
-                    $($key => $crate::trace::json::Skimmed::skim(json).map(|value| picked.$field = value),)*
-                    _ => json.skip(),
+                json.object(|key, json| {
+                    // Not a `match`, which would compare byte by byte.
+                    $(if $(key == $key)||+ {
+                        return $crate::trace::json::Skimmed::skim(json).map(|value| picked.$field = value);
+                    })*
+                    json.skip()
                 })?;
                 Some(picked)
             }

@@ -14,7 +14,7 @@ use crate::hash::Hash;
 
 /// The longest real line that we know of is 1 MB. A longer one than this counts as damaged.
 const MAX_LINE_BYTES: usize = 16 << 20;
-const BUFFER_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
 const PROBE_BYTES: u64 = 1024;
 
 /// One format's records.

@@ -248,9 +248,9 @@ impl<'a> Turns<'a> {
     fn add(&mut self, step: Step) {
         let is_full = |turn: &Turn| {
             let settled = matches!(turn.steps.last(), Some(Step { what: What::Result { .. } | What::Say(_), .. }));
-            settled
-                && matches!(step.what, What::Say(_) | What::Call(_))
-                && (turn.steps.len() >= MAX_TURN_STEPS || turn.bytes >= MAX_TURN_BYTES)
+            // Between a result and the next move is the place to cut, unless the trace never offers one.
+            let slack = if settled && matches!(step.what, What::Say(_) | What::Call(_)) { 1 } else { 8 };
+            turn.steps.len() >= slack * MAX_TURN_STEPS || turn.bytes >= slack * MAX_TURN_BYTES
         };
         if self.current.as_ref().is_none_or(is_full) {
             self.start_turn(None);

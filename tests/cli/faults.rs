@@ -1,11 +1,11 @@
-//! Kills and races.
+//! Kills, races, and a machine that misbehaves.
 
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::common::model::{Model, answer, page};
-use crate::common::{Run, World};
+use crate::common::{Run, World, fixture, write, write_script};
 
 /// Enough for three packets and several pages.
 fn busy_world() -> (World, Model) {
@@ -105,6 +105,9 @@ fn links_lead_no_read_or_write_out_of_the_repository() {
     world.run(&["note", "A lesson"]).exits(0);
     Model::filing(&world, "a-lesson").run(&world, &["maintain"]).exits(2).says("leads out of the repository");
     assert_eq!(std::fs::read_dir(world.base.join("outside")).unwrap().count(), 0);
+    write(&world.base.join("private"), "private_name = 1");
+    std::os::unix::fs::symlink(world.base.join("private"), world.repo.join("wikiskill.toml")).unwrap();
+    world.run(&["status"]).exits(2).says("leads out of the repository").never_says("private_name");
 }
 
 #[test]
@@ -115,6 +118,72 @@ fn a_disk_that_refuses_writes_loses_nothing() {
     Run::from(world.program("sh", &limited).output().unwrap()).exits(3).says("disk");
     Run::from(drain(&world, &model).output().unwrap()).exits(0);
     assert_eq!(world.page("flags")["count"], 70);
+}
+
+#[test]
+fn a_read_only_folder_is_named_and_loses_nothing() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+    use std::os::unix::process::CommandExt;
+    const NOBODY: u32 = 65_534;
+
+    for (folder, named) in [("wiki/patterns", "wiki/patterns/a-lesson.md"), (".git/wikiskill", ".git/wikiskill")] {
+        let mut world = World::ready_to_propose();
+        world.conversation("a").corrected("No, not that").save();
+        world.env.remove("TMPDIR");
+        let reply = answer(vec![page("a-lesson", &["R1".into()])]);
+        let agent = write_script(&world.base.join("agent"), &format!("echo >> \"$HOME/calls\"; printf %s '{reply}'"));
+        // Root may write anywhere, so it hands the world to another user, who needs a binary within reach.
+        let is_root = world.base.metadata().unwrap().uid() == 0;
+        let binary = world.base.join("wikiskill");
+        assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_wikiskill")).arg(&binary).status().unwrap().success());
+        for entry in walkdir::WalkDir::new(&world.base).into_iter().flatten().filter(|_| is_root) {
+            lchown(entry.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let run = |mode: u32| {
+            std::fs::set_permissions(world.repo.join(folder), PermissionsExt::from_mode(mode)).unwrap();
+            let mut command = world.program(&binary, &["maintain", "--agent-command", &agent]);
+            Run::from(if is_root { command.uid(NOBODY) } else { &mut command }.output().unwrap())
+        };
+        run(0o555).exits(3).says(named);
+        run(0o755).exits(0);
+        assert!(world.read("wiki/patterns/a-lesson.md").contains("count: 3"));
+        assert_eq!(world.read("wiki/logs.md").matches("- updated:").count(), 1);
+        assert_eq!(std::fs::read_to_string(world.home.join("calls")).unwrap(), "\n");
+    }
+}
+
+#[test]
+#[cfg(feature = "fail-points")]
+fn a_clock_that_jumps_either_way_loses_nothing_and_pays_for_nothing_again() {
+    let mut world = World::ready_to_propose();
+    let model = Model::proposing(&world, &["Knows: b c d"]);
+    ["a", "b"].into_iter().for_each(|name| drop(world.conversation(name).wrong_flag().save()));
+    model.run(&world, &["tick"]).exits(0).says("change to changelog accepted");
+    let (calls, branches) = (model.calls(), world.git(&["branch", "-v"]));
+    for (year, count) in [(2099, 5), (1971, 6), (2030, 7)] {
+        world.set("WIKISKILL_NOW", format!("{year}-01-01T00:00:00Z"));
+        world.conversation(&format!("in-{year}")).wrong_flag().save();
+        model.run(&world, &["tick"]).exits(0).says(&format!("{year}-01-01T00:00Z")).says("1 page updated");
+        world.run(&["lint"]).exits(0);
+        assert_eq!((world.page("a-lesson")["count"].take(), model.calls()), (count.into(), calls));
+    }
+    assert_eq!(world.git(&["branch", "-v"]), branches);
+}
+
+#[test]
+fn a_store_of_schema_1_opens_whole() {
+    let world = World::new();
+    let path = world.repo.join(".git/wikiskill/store.sqlite");
+    write(&path, "");
+    let dump = std::fs::read_to_string(fixture("store-1.sql")).unwrap();
+    rusqlite::Connection::open(&path).unwrap().execute_batch(&dump).unwrap();
+    let source = format!("--source=claude={}", fixture("captures/claude/projects").display());
+    let scan = world.json(&["scan", &source]);
+    assert!(scan["files"] == 6 && scan["tool_calls"] == 0 && scan["failed_tool_results"] == 0, "{scan}");
+    assert!(world.prompt().contains("A lesson that is waiting"));
+    let model = Model::filing(&world, "a-lesson");
+    model.run(&world, &["maintain"]).exits(0).says("patterns/all.md");
+    assert_eq!((world.page("all")["count"].take(), model.calls()), (1.into(), 1));
 }
 
 #[test]

@@ -12,9 +12,11 @@ mod faults;
 mod gate;
 #[cfg(feature = "fail-points")]
 mod kills;
+mod limits;
 mod lint;
 mod maintain;
 mod manual;
+mod properties;
 mod propose;
 mod pulls;
 mod retire;

@@ -241,7 +241,7 @@ fn slips_that_have_one_meaning_cost_no_retry() {
     let world = World::new();
     with_wrong_flags(0..2, &world);
     let model = Model::new(&world, |request| {
-        let mut reply = answer(vec![page("'Wrong flag'", &request.ids())]);
+        let mut reply = answer(vec![page("'wrong-flag'", &request.ids())]);
         reply["output"]["pages"][0]["skills"] = json!(["`changelog`", "checks its flags first", ""]);
         reply["output"]["dismissed"] = json!([{ "record": "R1", "reason": "noise" }]);
         reply
@@ -406,4 +406,33 @@ fn without_an_agent_it_still_applies_recurrences_and_ranks() {
     [exit 2]
     "###);
     assert_eq!(world.page("wrong-flag")["count"], 3);
+}
+
+#[test]
+fn a_run_with_nothing_to_do_still_notices_each_kind_of_change() {
+    let world = World::new();
+    let model = Model::filing(&world, "wrong-flag");
+    with_wrong_flags(0..2, &world);
+    world.conversation("lone").wrong("--lone").save();
+    world.conversation_in("far", "/elsewhere").corrected("No, the other way").save();
+    let maintain = || model.run(&world, &["--json", "maintain"]).exits(0).json();
+    let settle = || {
+        let [_, first, second] = [(); 3].map(|()| maintain());
+        assert!(first == second && first["ranking"] == world.json(&["scan"])["ranking"], "{first} {second}");
+    };
+    let changes: [(&dyn Fn(), &str); 4] = [
+        (&|| with_wrong_flags(2..3, &world), "/pages/updated/0"),
+        (&|| drop(world.git(&["clean", "-qfd"])), "/pages/created/0"),
+        (&|| drop(world.run(&["note", "A lesson"])), "/pages/updated/0"),
+        (&|| world.profile(""), "/pages/updated/0"),
+    ];
+    for (change, sign) in changes {
+        settle();
+        change();
+        assert!(maintain().pointer(sign).is_some(), "{sign}");
+    }
+    settle();
+    world.edit("wiki/patterns/wrong-flag.md", "title: About", "title: On");
+    maintain();
+    assert!(world.read("wiki/index.md").contains("[On wrong-flag]"));
 }

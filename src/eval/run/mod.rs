@@ -13,14 +13,15 @@ use chrono::Days;
 pub use saved::Saved;
 pub use stage::Stage;
 
+use super::Lab;
 use super::gate::{Arm, CaseRuns, Sample, Want};
 use super::grade::{self, Graded};
 use super::suite::Case;
-use super::{Lab, Progress};
 use crate::agent::{Agent, Call, Reply, Stop, Supervisor};
 use crate::config::{AgentChoice, AgentKind};
 use crate::error::Result;
 use crate::hash::Hash;
+use crate::progress::Progress;
 use crate::store::{Memo, Store};
 
 const CACHE_DAYS: u64 = 14;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use serde_yaml::{Mapping, Value};
 
 use super::{Fault, Gravity};
-use crate::frontmatter::{Document, scalar, split_list};
+use crate::frontmatter::{Document, parse_yaml, scalar, split_list};
 use crate::text::{nearest, without_bom};
 
 #[derive(Clone)]
@@ -26,7 +26,7 @@ impl<'a> Fields<'a> {
     pub fn of_yaml(path: &str, text: &str, faults: &'a RefCell<Vec<Fault>>) -> Self {
         let mut fields =
             Self { path: path.to_owned(), text: without_bom(text).to_owned(), values: Mapping::new(), faults };
-        match serde_yaml::from_str(&fields.text) {
+        match parse_yaml(&fields.text) {
             Ok(values) => fields.values = values,
             Err(cause) => fields.fault_at(
                 Gravity::Invalid,

@@ -1,0 +1,40 @@
+//! The items as one tree has them: the working tree's, the base's or a branch's.
+
+use super::{Bundle, Catalog, Item};
+use crate::error::{self, Result};
+use crate::repo::{Repo, Tree};
+
+pub struct Snapshot<'r> {
+    repo: &'r Repo,
+    pub tree: Tree<'r>,
+    pub catalog: Catalog,
+}
+
+impl<'r> Snapshot<'r> {
+    pub fn new(repo: &'r Repo, tree: Tree<'r>, item_roots: &[String]) -> Result<Self> {
+        Ok(Self { repo, catalog: Catalog::load(&tree, item_roots)?, tree })
+    }
+
+    /// The item of that name with all its files, if it is there.
+    pub fn bundle(&self, name: &str) -> Result<Option<Bundle>> {
+        self.catalog.get(name).map(|item| Bundle::load(self.repo, &self.tree, item)).transpose()
+    }
+
+    pub fn digest(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.bundle(name)?.map(|bundle| bundle.digest))
+    }
+
+    /// The item that the operator named, or else the skill that it would be, if that `is_wanted`.
+    /// One that only the `working` tree has is not for us to create.
+    pub fn named(&self, name: &str, working: &Catalog, is_wanted: impl FnOnce(&Item) -> bool) -> Result<Item> {
+        match self.catalog.require(name) {
+            Ok(item) => Ok(item.clone()),
+            Err(_) if working.find(name).is_some() => {
+                Err(error::input(format!("`{name}` is not on the base branch"), "commit it there first"))
+            }
+            Err(unknown) => Some(self.catalog.absent(name))
+                .filter(|item| super::is_valid_name(name) && is_wanted(item))
+                .ok_or(unknown),
+        }
+    }
+}
