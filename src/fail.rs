@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 /// The time. With the `fail-points` feature, `WIKISKILL_NOW` can give another.
 pub fn now() -> DateTime<Utc> {
-    let given = std::env::var("WIKISKILL_NOW").ok().filter(|_| cfg!(feature = "fail-points"));
+    let given = cfg!(feature = "fail-points").then(|| std::env::var("WIKISKILL_NOW").ok()).flatten();
     given.and_then(|time| time.parse().ok()).unwrap_or_else(Utc::now)
 }
 

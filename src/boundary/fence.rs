@@ -24,6 +24,13 @@ pub fn attribute(text: &str) -> String {
     fence(&crate::text::headline(text, 300)).replace('"', "'").replace('>', "›")
 }
 
+/// `text` between tags that it cannot close.
+pub fn element(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
+    let attributes: String =
+        attributes.iter().map(|(name, value)| format!(" {name}=\"{}\"", attribute(value))).collect();
+    format!("<{tag}{attributes}>\n{}\n</{tag}>\n", fence(text))
+}
+
 /// Undoes [`fence`] in what a model wrote, since it copies what it was shown.
 pub fn unfence(text: &str) -> String {
     text.replace('＠', "@").replace('＄', "$").replace('＜', "<")

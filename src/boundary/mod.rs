@@ -13,7 +13,7 @@ mod tenants;
 use std::fmt;
 use std::ops::Range;
 
-pub use fence::{attribute, fence, unfence};
+pub use fence::{attribute, element, fence, unfence};
 pub use output::{Foreign, OutputCheck, Quote};
 pub use scrub::{Scrubbed, Scrubber};
 use secrets::Secrets;

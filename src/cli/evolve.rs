@@ -8,7 +8,7 @@ use wikiskill::evolve::{self, Report, Request, tasks};
 use wikiskill::repo::Tree;
 
 use super::eval::print_table;
-use super::ui::{BOLD, cost, paint, plain};
+use super::ui::{BOLD, paint, plain, spent_now};
 use super::{Context, Outcome, propose};
 
 /// Improve an item on a set of tasks, one gated change at a time
@@ -65,9 +65,7 @@ impl Args {
         context.supervised(&checkout, "evolve", |supervisor| {
             let lab = Lab { rule: self.gate, ..context.lab(&checkout, supervisor) };
             let report = evolve::evolve(&context.desk(&checkout)?, &lab, &request)?;
-            context.ui.emit(&report, || {
-                [render(&report), vec![format!("Spent now: {}.", cost(supervisor.spent()))]].concat()
-            });
+            context.ui.emit(&report, || [render(&report), spent_now(supervisor)].concat());
             Ok(Outcome::Done)
         })
     }

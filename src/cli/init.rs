@@ -1,6 +1,9 @@
+mod interview;
+
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use interview::interview;
 use serde_json::json;
 use wikiskill::checkout::Checkout;
 use wikiskill::config::Profile;
@@ -11,7 +14,7 @@ use wikiskill::setup::profile::{Answers, suggested_tenants};
 use wikiskill::setup::{self, cron, hook};
 use wikiskill::text::count;
 
-use super::ui::{BOLD, eprint, paint, plain, table};
+use super::ui::{BOLD, paint, plain, table};
 use super::{Context, Outcome};
 
 const DISCLOSURE: &str = "\
@@ -150,46 +153,4 @@ fn listing(checkout: &Checkout, projects: &[Project]) -> Vec<String> {
         vec![plain(&project.root), project.conversations.to_string(), whose.into()]
     };
     if projects.is_empty() { Vec::new() } else { table(&["project", "conversations", ""], projects.iter().map(row)) }
-}
-
-fn interview(checkout: &Checkout, answers: &mut Answers) -> Result<()> {
-    eprint(&format!("{DISCLOSURE}\n"));
-    for project in scan::projects(checkout)?.iter().filter(|project| !project.is_client) {
-        let question = format!(
-            "{} ({}): your [o]wn, a [c]lient's, or [s]kip?",
-            paint(BOLD, &project.root),
-            count(project.conversations, "conversation")
-        );
-        loop {
-            match ask(&question)?.to_lowercase().as_str() {
-                "o" | "own" => {}
-                "s" | "skip" => answers.skip.push(project.root.clone().into()),
-                "c" | "client" => {
-                    answers.clients.push(project.root.clone().into());
-                    let suggested = suggestions(checkout, project).join(", ");
-                    let names =
-                        ask(&plain(format!("  Names to keep private, with commas, or - for none [{suggested}]:")))?;
-                    let names = if names.is_empty() { suggested } else { names };
-                    answers.tenants.extend(
-                        names.split(',').map(str::trim).filter(|name| !matches!(*name, "" | "-")).map(str::to_owned),
-                    );
-                }
-                _ => continue,
-            }
-            break;
-        }
-    }
-    Ok(())
-}
-
-fn ask(question: &str) -> Result<String> {
-    anstream::eprint!("{question} ");
-    let mut answer = String::new();
-    if std::io::stdin().read_line(&mut answer)? == 0 {
-        return Err(error::input(
-            "the input ended before every project had an answer, so the profile was not written",
-            "run it again, or use --client, --skip and --yes",
-        ));
-    }
-    Ok(answer.trim().to_owned())
 }

@@ -1,8 +1,6 @@
 //! The command line. Each command has one file that parses, calls the library and renders.
 
-mod changed;
 mod doctor;
-mod draft;
 mod eval;
 mod evolve;
 mod flags;

@@ -3,7 +3,7 @@ use wikiskill::error::Result;
 use wikiskill::eval::Document;
 use wikiskill::propose::{self, Prospect, Rehearsal, Report, Request};
 
-use super::ui::{BAD, BOLD, DIM, GOOD, WARN, cost, paint, plain, table};
+use super::ui::{BAD, BOLD, DIM, GOOD, WARN, paint, plain, spent_now, table};
 use super::{Context, Outcome, eval};
 
 /// Propose one change to one item, gate it, and leave it on a branch
@@ -50,9 +50,7 @@ impl Args {
                 .iter()
                 .for_each(|branch| context.ui.warn(&format!("{branch} is stale: its item has changed on the base")));
             let report = propose::propose(&desk, &context.lab(&checkout, supervisor), &request)?;
-            context
-                .ui
-                .emit(&report, || [render(&report), vec![format!("Spent: {}.", cost(supervisor.spent()))]].concat());
+            context.ui.emit(&report, || [render(&report), spent_now(supervisor)].concat());
             Ok(Outcome::Done)
         })
     }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::{Value, json};
-use wikiskill::agent::Spent;
+use wikiskill::agent::{Spent, Supervisor};
 use wikiskill::boundary::Boundary;
 use wikiskill::config::{Host, Profile};
 use wikiskill::error::{Error, Kind, Result};
@@ -124,6 +124,11 @@ pub fn cost(spent: Spent) -> String {
         _ => "cost not reported".into(),
     };
     format!("{}, {price}", count(spent.calls as usize, "model call"))
+}
+
+/// The last line of a command that measures.
+pub fn spent_now(supervisor: &Supervisor) -> Vec<String> {
+    vec![format!("Spent now: {}.", cost(supervisor.spent()))]
 }
 
 /// Aligned columns under a dim header. Cells may be painted.

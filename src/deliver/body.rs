@@ -1,6 +1,5 @@
 //! The text of pull requests. Whatever a model wrote stays text in them.
 
-use crate::eval::gate::Arm;
 use crate::hash::Hash;
 use crate::text::{clip, count, headline, unlinked, within};
 use crate::wiki::{Page, Proposal, Status, Verdict, Wiki, code_block, inert};
@@ -50,11 +49,7 @@ fn proposal_body(proposal: &Proposal, wiki: &Wiki, is_whole: bool) -> String {
         let regressed: Vec<&str> =
             gate.cases.iter().filter(|case| case.regressed).map(|case| case.name.as_str()).collect();
         let regressed = if regressed.is_empty() { "none".into() } else { inert(&regressed.join(", ")) };
-        let cost = [Arm::Candidate, Arm::Incumbent, Arm::Without]
-            .iter()
-            .filter_map(|arm| gate.arms.get(arm)?.cost_usd)
-            .reduce(|a, b| a + b);
-        let cost = cost.map_or("not reported".into(), |cost| format!("${cost:.2}, cached runs included"));
+        let cost = gate.cost_usd().map_or("not reported".into(), |cost| format!("${cost:.2}, cached runs included"));
         let regressions = if is_whole {
             format!("Regressions: {regressed}. ")
         } else {

@@ -5,12 +5,14 @@ mod body;
 mod branch;
 mod proposals;
 mod rolling;
+mod upkeep;
 
 use std::cell::{Ref, RefCell};
 
 pub use branch::{Branch, Landed, branch_name};
-pub use proposals::{Tracked, Upkeep};
+pub use proposals::Tracked;
 use serde::Serialize;
+pub use upkeep::Upkeep;
 
 use crate::checkout::Checkout;
 use crate::error::{self, Result};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::eval::pattern;
 use crate::hash::Hash;
-use crate::item::{Item, Kind};
+use crate::item::Item;
 use crate::repo::Changes;
 use crate::text::words;
 
@@ -123,7 +123,7 @@ impl Drafted {
 
     /// Its files below `suite`, in `claude plugin eval`'s format. None of them is a script.
     pub fn files(&self, suite: &str, item: &Item, tags: &[&str]) -> Changes {
-        let (tool, key) = if item.kind == Kind::Agent { ("Agent", "subagent_type") } else { ("Skill", "skill") };
+        let (tool, key) = item.kind.firing_call();
         let fired = json!({ "name": "fires", "type": "tool_used", "tool": tool, "input_match": format!(r#""{key}":"(?:[\w-]+:)?{}""#, item.name.replace('.', r"\.")) });
         let never = |mut grader: Value| {
             (grader["min"], grader["max"], grader["arm"]) = (0.into(), 0.into(), "both".into());

@@ -2,11 +2,10 @@
 
 mod case;
 mod prompt;
-
-use std::collections::BTreeMap;
+mod report;
 
 use case::{Answer, Drafted, Purpose};
-use serde::Serialize;
+pub use report::{Kept, Report};
 
 use crate::agent::{Access, Agent, Call};
 use crate::boundary::Scrubbed;
@@ -15,7 +14,6 @@ use crate::deliver::{Branch, Desk, Landed, branch_name};
 use crate::error::Result;
 use crate::eval::gate::Arm;
 use crate::eval::suite::{self, Case, Likeness, Split, Suite};
-use crate::eval::summary::Table;
 use crate::eval::{CaseResult, Lab, Scoring, Stage};
 use crate::hash::Hash;
 use crate::item::{Bundle, Item, Snapshot};
@@ -32,30 +30,6 @@ const AT_LEAST: usize = 8;
 const ROUNDS: usize = 3;
 const GUARDS: usize = 3;
 const PAGES: usize = 8;
-
-#[derive(Debug, Serialize)]
-pub struct Kept {
-    pub name: String,
-    pub kind: String,
-    pub split: Split,
-    pub page: Option<String>,
-    /// In its trial, with the item as it is.
-    pub score: Option<f64>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub item: String,
-    pub folder: String,
-    pub kept: Vec<Kept>,
-    /// How many cases were dropped, by reason.
-    pub dropped: BTreeMap<&'static str, usize>,
-    /// Pages whose mistake no case could bring about.
-    pub unreproduced: Vec<String>,
-    pub validation_cases: usize,
-    #[serde(flatten)]
-    pub landed: Option<Landed>,
-}
 
 struct Drafting<'a> {
     lab: &'a Lab<'a>,
@@ -300,37 +274,5 @@ impl Drafting<'_> {
         self.files.extend(case.files(&self.report.folder, &self.item, &tags));
         let page = case.page.clone().filter(|_| case.kind == Purpose::Reproduces);
         self.report.kept.push(Kept { name: case.folder(), kind: case.kind.to_string(), split, page, score });
-    }
-}
-
-impl Report {
-    pub fn table(&self) -> Table {
-        let row = |kept: &Kept| {
-            vec![
-                kept.name.clone(),
-                kept.kind.clone(),
-                kept.split.to_string(),
-                crate::eval::summary::score(kept.score),
-                kept.page.clone().unwrap_or_default(),
-            ]
-        };
-        Table {
-            header: ["case", "kind", "split", "score today", "page"].map(String::from).into(),
-            rows: self.kept.iter().map(row).collect(),
-        }
-    }
-
-    /// What a reviewer should know besides the cases.
-    pub fn remarks(&self) -> Vec<String> {
-        let dropped = self.dropped.iter().map(|(why, cases)| format!("Dropped {}: {why}.", count(*cases, "case")));
-        let unreproduced =
-            (!self.unreproduced.is_empty()).then(|| format!("Could not reproduce: {}.", self.unreproduced.join(", ")));
-        let short = (self.validation_cases < TARGET).then(|| {
-            format!(
-                "The suite has {} of the {TARGET} validation cases that the gate needs to see most real gains.",
-                self.validation_cases
-            )
-        });
-        dropped.chain(unreproduced).chain(short).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! The drafter's prompt.
 
 use super::Drafting;
-use crate::boundary::{attribute, fence};
+use crate::boundary::{attribute, element, fence};
 use crate::text::{clip, headline, within};
 use crate::trace::OWN_PROMPT_PREFIX;
 
@@ -11,23 +11,17 @@ pub fn render(drafting: &Drafting, wanted: usize) -> String {
     let Drafting { item, snapshot, pages, records, prompts, .. } = drafting;
     let (checkout, slot) = (drafting.lab.checkout, drafting.lab.checkout.config.slot_chars);
     let text = if snapshot.catalog.get(&item.name).is_some() {
-        fence(&clip(item.document.text().trim(), 2 * slot))
+        clip(item.document.text().trim(), 2 * slot)
     } else {
         "(it does not exist yet; the pages say what it should do)".into()
     };
     let mut parts = vec![
         format!("{OWN_PROMPT_PREFIX} draft {wanted} test cases for the {} `{}`.\n", item.kind, item.name),
-        format!("<item name=\"{}\" kind=\"{}\">\n{text}\n</item>\n", attribute(&item.name), item.kind),
+        element("item", &[("name", &item.name), ("kind", &item.kind.to_string())], &text),
     ];
     parts.extend(within(
         slot * 3 / 2,
-        pages.iter().map(|page| {
-            format!(
-                "<page slug=\"{}\">\n{}\n</page>\n",
-                attribute(&page.slug),
-                fence(&clip(&page.prose.to_string(), slot))
-            )
-        }),
+        pages.iter().map(|page| element("page", &[("slug", &page.slug)], &clip(&page.prose.to_string(), slot))),
     ));
     let record = |((slug, record), number): (&(String, crate::boundary::Scrubbed), usize)| {
         format!("<record id=\"R{number}\" page=\"{}\">\n{}</record>\n", attribute(slug), fence(&record.text))

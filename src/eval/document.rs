@@ -195,6 +195,16 @@ impl Document {
         self.arms.get(&arm)?.score
     }
 
+    /// For a scoring of one arm.
+    pub fn sole_arm(&self) -> ArmSummary {
+        self.arms.values().next().cloned().unwrap_or_default()
+    }
+
+    /// What the agent's runs cost, cached ones included, where it says.
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.arms.values().filter_map(|arm| arm.cost_usd).reduce(|a, b| a + b)
+    }
+
     pub fn scores(&self) -> Scores {
         Scores {
             before: self.score(Arm::Incumbent),

@@ -7,7 +7,6 @@ use super::{Experiment, Memory, training};
 use crate::agent::{Agent, Spent};
 use crate::boundary::Scrubbed;
 use crate::error::Result;
-use crate::eval::gate::Arm;
 use crate::eval::suite::Split;
 use crate::eval::{self, Change, Trial};
 use crate::item::{Bundle, Catalog};
@@ -114,14 +113,7 @@ impl<'a> Breeder<'a> {
         let validation = match latest {
             Some(score) => Some(score),
             // These runs are the first gate's incumbent runs, so they cost nothing extra.
-            None => self
-                .experiment
-                .score(self.current(), Split::Validation, 1, "")?
-                .document
-                .arms
-                .values()
-                .next()
-                .and_then(|arm| arm.score),
+            None => self.experiment.score(self.current(), Split::Validation, 1, "")?.document.sole_arm().score,
         };
         Ok(match () {
             () if validation >= Some(1.0) => Some(Ending::FullMarks),
@@ -161,7 +153,7 @@ impl<'a> Breeder<'a> {
         let item = current.as_ref().map_or(&experiment.item, |current| &current.item).clone();
         let mut brief = Brief::new(checkout, &wiki, &[], current.clone(), item, experiment.cases, history)?;
         brief.training = records.iter().map(|record| record.text.clone()).collect();
-        let training_score = trained.document.arms.values().next().and_then(|arm| arm.score);
+        let training_score = trained.document.sole_arm().score;
         let mut iteration = Iteration {
             training_score,
             verdict: None,
@@ -265,12 +257,11 @@ impl<'a> Breeder<'a> {
             record = ledger.changes();
         }
         self.lineage.commits.push((record, format!("Record a change that was {}", proposal.verdict)));
-        let before = document.score(Arm::Incumbent).or(document.score(Arm::Without));
         *iteration = Iteration {
             verdict: document.verdict,
             title: edited.title.clone(),
             pages: edited.pages.clone(),
-            before,
+            before: proposal.scores.rival(),
             after: proposal.scores.after,
             ..iteration.clone()
         };

@@ -31,7 +31,7 @@ impl TestResult {
             .zip(&end.cases)
             .filter_map(|(before, after)| before.score(arm(start)).zip(after.score(arm(end))));
         let (scores, gains): (Vec<f64>, Vec<f64>) = pairs.map(|(before, after)| (after, after - before)).unzip();
-        let summary = end.arms.values().next().cloned().unwrap_or_default();
+        let summary = end.sole_arm();
         Self {
             cases: scores.len(),
             score: mean(scores.iter().copied()).unwrap_or(0.0),

@@ -28,6 +28,11 @@ pub enum Kind {
 impl Kind {
     pub const ALL: [Self; 3] = [Self::Skill, Self::Command, Self::Agent];
 
+    /// The tool with which Claude Code fires such an item, and the key of its input that names it.
+    pub fn firing_call(self) -> (&'static str, &'static str) {
+        if self == Self::Agent { ("Agent", "subagent_type") } else { ("Skill", "skill") }
+    }
+
     pub fn folder(self) -> &'static str {
         match self {
             Self::Skill => "skills",

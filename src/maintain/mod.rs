@@ -4,11 +4,13 @@
 //! plus every stored answer that it lacks". So a kill, a discarded edit or a branch switch costs no call.
 
 mod answer;
+mod judge;
 mod packet;
+mod placing;
 mod prompt;
 mod settled;
 
-pub use answer::Valid;
+pub use judge::Valid;
 pub use packet::Packet;
 pub use prompt::SYSTEM;
 use serde::Serialize;
@@ -162,7 +164,7 @@ pub fn explain(
         timeout: checkout.config.call_timeout(),
     };
     let check = checkout.output_check(packet.shown().map(|shown| &shown.record))?;
-    let judge = answer::Judge { checkout, wiki, packet, check: &check };
+    let judge = judge::Judge { checkout, wiki, packet, check: &check };
     Ok(Explained { answer: supervisor.ask(agent, &call, &check, |answer| judge.validate(answer))?, prompt_chars })
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::packet::{Packet, Shown, Unit};
-use crate::boundary::{attribute, fence};
+use crate::boundary::{attribute, element, fence};
 use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::item::{self, Catalog, Item};
@@ -46,11 +46,11 @@ fn items(checkout: &Checkout, packet: &Packet, slot: usize) -> Vec<String> {
     let whole = |item: &&Item| {
         let text = item.document.text();
         let text = if is_clear(text) {
-            fence(&clip(text.trim(), share))
+            clip(text.trim(), share)
         } else {
             "(withheld: it holds a credential or a tenant literal)".into()
         };
-        format!("<item name=\"{}\" kind=\"{}\">\n{text}\n</item>\n", attribute(&item.name), item.kind)
+        element("item", &[("name", &item.name), ("kind", &item.kind.to_string())], &text)
     };
     let mut parts: Vec<String> = concerned.iter().take(8).map(whole).collect();
     let others =
@@ -96,13 +96,10 @@ fn pages(checkout: &Checkout, wiki: &Wiki, packet: &Packet, slot: usize) -> Resu
 }
 
 fn whole_page(page: &Page, slot: usize) -> String {
-    let retired = if page.status == Status::Retired { " status=\"retired\"" } else { "" };
-    let (slug, skills) = (attribute(&page.slug), attribute(&page.skills.join(", ")));
-    format!(
-        "<page slug=\"{slug}\" kind=\"{}\" skills=\"{skills}\"{retired}>\n{}\n</page>\n",
-        page.prose.kind,
-        fence(&clip(&page.prose.to_string(), slot))
-    )
+    let (kind, skills) = (page.prose.kind.to_string(), page.skills.join(", "));
+    let mut attributes = vec![("slug", &*page.slug), ("kind", &kind), ("skills", &skills)];
+    attributes.extend((page.status == Status::Retired).then_some(("status", "retired")));
+    element("page", &attributes, &clip(&page.prose.to_string(), slot))
 }
 
 fn unit(catalog: &Catalog, Unit { group, examples }: &Unit, slot: usize) -> String {

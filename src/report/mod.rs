@@ -126,7 +126,7 @@ impl View<'_> {
         let y = |score: f64| (110.0 - 100.0 * score).round();
         let (mut line, mut dots) = (String::new(), Vec::new());
         for (index, Tracked { proposal, fate, .. }) in history.iter().enumerate() {
-            let (before, after) = (proposal.scores.before.or(proposal.scores.without), proposal.scores.after);
+            let (before, after) = (proposal.scores.rival(), proposal.scores.after);
             let kept = after.filter(|_| *fate == Some(crate::wiki::ledger::Fate::Merged)).or(before);
             let start = before.filter(|_| index == 0).map(|before| (40, before));
             let points = start.into_iter().chain([before, kept].into_iter().flatten().map(|score| (x(index), score)));
@@ -169,7 +169,7 @@ impl View<'_> {
             proposal.verdict,
             state.map(|state| html!(" <span class=tag>{}</span>", state)).unwrap_or_default(),
             proposal.date,
-            score(proposal.scores.before.or(proposal.scores.without)),
+            score(proposal.scores.rival()),
             score(proposal.scores.after),
             self.text(&proposal.reason),
             self.text(&proposal.pages.join(", ")),
@@ -189,14 +189,13 @@ impl View<'_> {
                 case.trouble(Arm::Candidate).unwrap_or_default()
             )
         };
-        let cost = gate.arms.values().filter_map(|arm| arm.cost_usd).reduce(|a, b| a + b);
         html!(
             "<p>{}</p><div class=wide><table><tr><th>Case<th>Before<th>After<th>Without<th>{}</table></div><p class=dim>{} on {}: {}</p>",
             self.text(&gate.reasons.join(" ")),
             gate.cases.iter().map(row).collect::<Html>(),
             count(gate.arms.values().map(|arm| arm.runs).sum(), "run"),
             self.text(&gate.environment.model),
-            cost.map_or("cost not reported".into(), |cost| format!("${cost:.2}")),
+            gate.cost_usd().map_or("cost not reported".into(), |cost| format!("${cost:.2}")),
         )
     }
 

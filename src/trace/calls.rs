@@ -116,10 +116,14 @@ pub fn typed_text(text: &str) -> Option<String> {
     (!text.is_empty() && !generated).then(|| text.to_owned())
 }
 
-/// The names in a listing of items, whose lines read `- NAME: DESCRIPTION`.
-pub fn listed_names(listing: &str) -> impl Iterator<Item = &str> {
-    let entries = crate::text::lines(listing).filter_map(|line| line.strip_prefix("- "));
-    entries.map(|entry| &entry[..entry.as_bytes().windows(2).position(|pair| pair == b": ").unwrap_or(entry.len())])
+/// The names in a listing of items, whose lines read `- NAME: DESCRIPTION`. The descriptions are long, so it is not decoded.
+pub fn listed_names(listing: Lazy<'_>) -> impl Iterator<Item = &str> {
+    let written = listing.word();
+    let later = memchr::memmem::find_iter(written, br"\n- ").map(|at| &written[at + 4..]);
+    written.strip_prefix(b"- ").into_iter().chain(later).filter_map(|entry| {
+        let end = entry.windows(2).position(|pair| pair == b": " || pair[0] == b'\\');
+        str::from_utf8(&entry[..end.unwrap_or(entry.len())]).ok()
+    })
 }
 
 /// The text between `<tag>` and `</tag>`.

@@ -101,8 +101,8 @@ impl Decode for Decoder {
         } else if matches!(attachment.kind.word(), b"skill_listing" | b"agent_listing_delta") {
             // Early versions list skills only in the text that the model reads.
             let names: Vec<_> = attachment.names.pick::<Vec<Lazy>>().into_iter().map(Lazy::text).collect();
-            let listing = if names.is_empty() { attachment.listing.text() } else { "".into() };
-            turns.offer(names.iter().map(|name| &**name).chain(calls::listed_names(&listing)));
+            let listing = if names.is_empty() { attachment.listing } else { Lazy::default() };
+            turns.offer(names.iter().map(|name| &**name).chain(calls::listed_names(listing)));
         }
         Some(length)
     }

@@ -115,9 +115,7 @@ impl Decoder {
                         text.rsplit("## My request for Codex:").next().unwrap_or_default().trim().to_owned()
                     }))
                 }
-                _ if part.word().starts_with(b"<skills_instructions>") => {
-                    turns.offer(calls::listed_names(&part.text()))
-                }
+                _ if part.word().starts_with(b"<skills_instructions>") => turns.offer(calls::listed_names(part)),
                 _ => {}
             }
         }

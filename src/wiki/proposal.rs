@@ -32,6 +32,13 @@ pub struct Scores {
     pub without: Option<f64>,
 }
 
+impl Scores {
+    /// What the change had to beat: the incumbent or, for a new item, having none.
+    pub fn rival(self) -> Option<f64> {
+        self.before.or(self.without)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     /// Follows from the digests, so that one measurement is recorded once.

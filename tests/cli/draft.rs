@@ -61,7 +61,7 @@ fn only_cases_that_tell_something_are_kept() {
     Could not reproduce: elusive.
     The suite has 5 of the 20 validation cases that the gate needs to see most real gains.
     Wrote 5 model-written cases to evals/changelog/. Review and commit them, then run `wikiskill propose changelog`.
-    Spent: 15 model calls, at least $0.13.
+    Spent now: 15 model calls, at least $0.13.
     "###);
     let drafted = crate::common::files(&world.repo.join("evals/changelog"));
     let (_, yaml) =

@@ -57,3 +57,23 @@ fn the_examples_of_settings_load() {
     );
     assert!(world.prompt().contains("Tag last"));
 }
+
+#[test]
+fn no_module_uses_one_from_a_higher_row_of_the_architecture() {
+    let read = |path: &str| crate::common::fixture("..").join(path);
+    let page = std::fs::read_to_string(read("docs/architecture.md")).unwrap();
+    let rows: Vec<&str> =
+        page.lines().skip_while(|line| !line.starts_with("| `cli`")).map_while(|line| line.split('|').nth(1)).collect();
+    let row = |module: &str| {
+        rows.iter()
+            .position(|row| row.contains(&format!("`{module}`")))
+            .unwrap_or_else(|| panic!("`{module}` is in no row"))
+    };
+    let used = regex::Regex::new(r"crate::([a-z_]+)::").unwrap();
+    for (path, bytes) in crate::common::files(&read("src")).iter().filter(|(path, _)| path.ends_with(".rs")) {
+        let module = path.split(['/', '.']).next().unwrap();
+        for found in used.captures_iter(str::from_utf8(bytes).unwrap()) {
+            assert!(row(&found[1]) >= row(module), "{path} uses `{}`", &found[1]);
+        }
+    }
+}

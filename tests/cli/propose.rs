@@ -175,6 +175,9 @@ fn a_failed_change_is_not_measured_again_in_the_same_or_other_words() {
             .all(|request| request.item("changelog").is_none_or(|text| !text.contains("your readers")))
     );
 
+    // It was closed first, so a later change to its item does not make it stale.
+    world.teach("a z");
+    world.commit("Edit the skill");
     world.run(&["note", "More"]).exits(0);
     model.run(&world, &["maintain"]).exits(0);
     let ledger = world.read("wiki/skill-impact.md");

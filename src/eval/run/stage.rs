@@ -239,8 +239,7 @@ impl Stage {
         // Suites are written against Claude Code's calls, so another agent's firings are given as those.
         if !reply.tool_calls.iter().any(|call| call.name == "Skill" || call.name == "Agent") {
             let as_call = |Bundle { item, .. }: &&Bundle| {
-                let (name, key) =
-                    if item.kind == Kind::Agent { ("Agent", "subagent_type") } else { ("Skill", "skill") };
+                let (name, key) = item.kind.firing_call();
                 let name_there = if self.plugin_name == "project" {
                     item.name.clone()
                 } else {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::item::{Item, Kind};
+use crate::item::Item;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Grader {
@@ -91,7 +91,7 @@ impl Grader {
 impl ToolMatch {
     /// Whether the call with which `item` fires would match, under its plugin's prefix or none.
     fn is_firing_of(&self, item: &Item) -> bool {
-        let (tool, key) = if item.kind == Kind::Agent { ("Agent", "subagent_type") } else { ("Skill", "skill") };
+        let (tool, key) = item.kind.firing_call();
         let names_it = |pattern: &String| {
             let prefixes = crate::regex!(r"([A-Za-z0-9_-]+):").captures_iter(pattern).map(|found| found[0].to_owned());
             let mut inputs = prefixes

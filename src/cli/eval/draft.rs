@@ -4,9 +4,9 @@ use wikiskill::draft::{self, Report};
 use wikiskill::error::Result;
 use wikiskill::text::count;
 
-use super::eval::print_table;
-use super::ui::{cost, plain};
-use super::{Context, Outcome};
+use super::print_table;
+use crate::cli::ui::{plain, spent_now};
+use crate::cli::{Context, Outcome};
 
 /// Draft cases from an item's pages, try them, and keep those that tell something
 #[derive(clap::Args)]
@@ -25,9 +25,7 @@ impl Args {
                 &self.item,
                 &context.agent(checkout, Role::Drafter),
             )?;
-            context
-                .ui
-                .emit(&report, || [render(&report), vec![format!("Spent: {}.", cost(supervisor.spent()))]].concat());
+            context.ui.emit(&report, || [render(&report), spent_now(supervisor)].concat());
             Ok(Outcome::Done)
         })
     }

@@ -4,8 +4,8 @@ use wikiskill::error::Result;
 use wikiskill::eval::suite::Suite;
 use wikiskill::item::Bundle;
 
-use super::ui::plain;
-use super::{Context, Outcome};
+use crate::cli::ui::plain;
+use crate::cli::{Context, Outcome};
 
 /// List the items that differ from the base and have a suite, one a line
 #[derive(clap::Args)]

@@ -1,0 +1,89 @@
+mod changed;
+mod draft;
+mod gate;
+mod render;
+mod run;
+
+pub use render::{print_table, render};
+use wikiskill::checkout::Checkout;
+use wikiskill::error::{Kind, Result};
+use wikiskill::eval::Document;
+use wikiskill::eval::suite::Suite;
+use wikiskill::item::Item;
+
+use crate::cli::ui::plain;
+use crate::cli::{Context, Outcome};
+
+/// Measure an item, gate a change to it, or draft its cases
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Run(run::Args),
+    Gate(gate::Args),
+    Draft(draft::Args),
+    Changed(changed::Args),
+}
+
+#[derive(clap::Args)]
+struct Subject {
+    /// A skill, command or agent
+    item: String,
+    /// The suite's folder, in place of the item's own
+    #[arg(long, value_name = "DIR")]
+    suite: Option<std::path::PathBuf>,
+    /// Print Markdown, for a job summary
+    #[arg(long)]
+    markdown: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Outcome> {
+        let checkout = context.checkout()?;
+        match self.command {
+            Command::Run(run) => run.run(context, &checkout),
+            Command::Draft(draft) => draft.run(context, &checkout),
+            Command::Changed(changed) => changed.run(context, &checkout),
+            Command::Gate(gate) => gate.run(context, &checkout),
+        }
+    }
+}
+
+impl Subject {
+    fn load<'c>(&self, checkout: &'c Checkout) -> Result<(&'c Item, Suite)> {
+        let (tree, item) = (checkout.repo.working_tree(), checkout.catalog.require(&self.item)?);
+        let suite = match &self.suite {
+            Some(folder) => {
+                let (root, folder) = checkout.locate(folder)?;
+                Suite::read(&wikiskill::repo::Tree::Working(&root), &checkout.catalog, item, &folder, false)?
+            }
+            None => Suite::require(&tree, &checkout.catalog, item)?,
+        };
+        Ok((item, suite))
+    }
+
+    /// Prints what was measured. When measuring failed, the document says so and holds no scores.
+    fn report(
+        &self,
+        context: &Context,
+        measured: Result<Document>,
+        blank: Document,
+        footer: impl FnOnce() -> Vec<String>,
+    ) -> Result<Document> {
+        match &measured {
+            Ok(document) => context.ui.emit(document, || {
+                if self.markdown { vec![plain(document.markdown())] } else { [render(document), footer()].concat() }
+            }),
+            Err(cause) if Kind::of(cause) != Kind::Input => {
+                let document = Document { outage: Some(context.ui.masked(&format!("{cause:#}"))), ..blank };
+                context.ui.emit(&document, || Vec::from_iter(self.markdown.then(|| plain(document.markdown()))));
+            }
+            Err(_) => {}
+        }
+        measured
+    }
+}

@@ -1,0 +1,57 @@
+//! A measurement, for the terminal.
+
+use wikiskill::eval::Document;
+use wikiskill::eval::gate::Arm;
+use wikiskill::eval::summary::Table;
+use wikiskill::text::count;
+use wikiskill::wiki::Verdict;
+
+use crate::cli::ui::{BAD, BOLD, DIM, GOOD, WARN, paint, plain, table};
+
+/// Cases without trouble are listed only while the table has at most this many rows.
+const TABLE_ROWS: usize = 12;
+
+fn verdict_style(verdict: Option<Verdict>) -> anstyle::Style {
+    match verdict {
+        Some(Verdict::Accepted) => GOOD,
+        Some(Verdict::Rejected) => BAD,
+        Some(Verdict::Inconclusive | Verdict::Unmeasured) => WARN,
+        None => BOLD,
+    }
+}
+
+pub fn print_table(Table { header, rows }: Table) -> Vec<String> {
+    table(
+        &header.iter().map(String::as_str).collect::<Vec<_>>(),
+        rows.into_iter().map(|row| row.iter().map(plain).collect()),
+    )
+}
+
+/// The verdict and why, then the arms, then the cases that need a look.
+pub fn render(document: &Document) -> Vec<String> {
+    let reused = if document.reused { paint(DIM, " (measured earlier)") } else { String::new() };
+    let mut lines = vec![format!(
+        "{}: {} on {}{reused}",
+        paint(BOLD, &document.item),
+        paint(verdict_style(document.verdict), document.headline()),
+        plain(&document.environment.model)
+    )];
+    lines.extend(document.why().iter().map(plain));
+    if document.cases.is_empty() {
+        return lines;
+    }
+    let mut cases = document.cases_worst_first();
+    if cases.len() > TABLE_ROWS {
+        cases.retain(|case| case.regressed || case.trouble(Arm::Candidate).is_some());
+    }
+    let mut listed = document.case_table(&cases);
+    listed.header.push("open with `wikiskill show`".into());
+    for (row, case) in listed.rows.iter_mut().zip(&cases) {
+        row.extend(case.worst_run(Arm::Candidate).map(|run| format!("run:{}", run.id)));
+    }
+    let rest = (cases.len() < document.cases.len())
+        .then(|| paint(DIM, format!("  {} with full marks", count(document.cases.len() - cases.len(), "case"))));
+    let listed = if cases.is_empty() { Vec::new() } else { print_table(listed) };
+    let gap = || vec![String::new()];
+    [lines, gap(), print_table(document.arm_table()), gap(), listed, Vec::from_iter(rest), gap()].concat()
+}

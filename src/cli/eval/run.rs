@@ -1,0 +1,66 @@
+use wikiskill::checkout::Checkout;
+use wikiskill::error::{self, Result};
+use wikiskill::eval::gate::Arm;
+use wikiskill::eval::suite::{Case, Split};
+use wikiskill::eval::{self, Document, Scoring, Stage};
+use wikiskill::item::Bundle;
+
+use super::Subject;
+use crate::cli::ui::spent_now;
+use crate::cli::{Context, Outcome};
+
+/// Score the working tree's item, with and without it
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  wikiskill eval run changelog\n  wikiskill eval run changelog --case 'breaking-*' --runs 1"
+)]
+pub struct Args {
+    #[command(flatten)]
+    subject: Subject,
+    /// Runs of each case in each arm [default: the case's own, or 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=50))]
+    runs: Option<u8>,
+    /// Only cases whose name matches (repeatable)
+    #[arg(long = "case", value_name = "GLOB")]
+    cases: Vec<String>,
+    /// Only this split [default: all but `test`]
+    #[arg(long)]
+    split: Option<Split>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context, checkout: &Checkout) -> Result<Outcome> {
+        let (item, suite) = self.subject.load(checkout)?;
+        let named = |glob: &String, case: &Case| eval::pattern::glob_matches(glob, &case.name);
+        for glob in &self.cases {
+            suite.select(&format!("case that matches `{glob}`"), |case| named(glob, case))?;
+        }
+        let in_split = |case: &Case| {
+            self.split.map_or(case.split != Split::Test || !self.cases.is_empty(), |split| case.split == split)
+        };
+        let cases = suite.select("cases to run", |case| {
+            in_split(case) && (self.cases.is_empty() || self.cases.iter().any(|glob| named(glob, case)))
+        })?;
+        context.supervised(checkout, "eval run", |supervisor| {
+            let (lab, tree) = (context.lab(checkout, supervisor), checkout.repo.working_tree());
+            if lab.agents.len() > 1 {
+                return Err(error::input(
+                    "`eval run` measures one model at a time",
+                    "give one --model; `eval gate` takes several",
+                ));
+            }
+            let stage = Stage::new(&lab, &tree, &checkout.catalog, Bundle::load(&checkout.repo, &tree, item)?, None)?;
+            let scoring = Scoring {
+                stage: &stage,
+                cases: &cases,
+                arms: &[Arm::Candidate, Arm::Without],
+                runs: self.runs.map(usize::from),
+                namespace: "",
+            };
+            let blank = Document::new(&lab, &lab.agent()?, &stage, &cases);
+            self.subject
+                .report(context, lab.score(&scoring).map(|scored| scored.document), blank, || spent_now(supervisor))?;
+            Ok(Outcome::Done)
+        })
+    }
+}
