@@ -3,7 +3,7 @@ TOOLS := $(TARGET)/tools
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 INSTALLED := $(TOOLS)/installed-$(firstword $(shell echo $(AGENTS) | cksum))
 
-.PHONY: check demo contract corpus simulate fuzz bench package live
+.PHONY: check demo contract corpus simulate fuzz full-disk bench package live
 
 # Needs only Rust and git.
 check:
@@ -35,6 +35,11 @@ simulate:
 # Mutated files for each of our parsers, for SECONDS each.
 fuzz:
 	WIKISKILL_FUZZ_SECONDS=$(or $(SECONDS),60) cargo test --locked --all-features --test fuzz -- --nocapture
+
+# A real disk that fills up at each point of a run. Needs Linux.
+full-disk:
+	cargo build --locked --all-features --bins --examples
+	tests/full-disk.sh $(TARGET)/debug
 
 # Every figure of docs/benchmarks.md. Needs GNU time, rg, ccusage, skillopt-sleep and claude on the PATH.
 bench:
