@@ -24,8 +24,7 @@ pub fn read_all(
     scan: &mut Scan,
 ) -> Result<()> {
     let cursor = |file: &Trace| {
-        let stored = if known.contains_key(&file.id) { store.cursor(file.id)? } else { None };
-        Ok(stored.and_then(|cursor| serde_json::from_str(&cursor).ok()))
+        if known.contains_key(&file.id) { store.cursor(file.id) } else { Ok(None) }
     };
     let cursors: Vec<_> = files.iter().map(cursor).collect::<Result<_>>()?;
     let queue = Mutex::new(files.iter().zip(cursors));
@@ -36,6 +35,7 @@ pub fn read_all(
             let mut outbox = Outbox::new(sender.clone());
             scope.spawn(move || {
                 while let Some((file, cursor)) = next().filter(|_| outbox.is_wanted()) {
+                    let cursor = cursor.and_then(|cursor| serde_json::from_str(&cursor).ok());
                     Collector::read(rules, file, cursor, &mut outbox);
                 }
                 outbox.flush();
@@ -47,6 +47,7 @@ pub fn read_all(
             tallies.append(&mut batch.tallies);
             if tallies.len() >= TALLIES_AT_ONCE {
                 count(store, std::mem::take(&mut tallies), scan)?;
+                store.write_behind()?;
             }
             write(store, batch, scan)?;
         }

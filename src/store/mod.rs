@@ -8,10 +8,12 @@ mod sources;
 mod tallies;
 mod upkeep;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::mem::ManuallyDrop;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -37,6 +39,9 @@ pub struct Spend {
 
 pub struct Store {
     db: Connection,
+    path: PathBuf,
+    /// Never closed, because closing any handle to the file would release SQLite's locks on it.
+    for_syncing: OnceCell<ManuallyDrop<std::io::Result<File>>>,
 }
 
 impl Store {
@@ -51,13 +56,13 @@ impl Store {
                 .open(&path)
                 .with_context(|| format!("cannot create {}", path.display()))?;
         }
-        let store = Self { db: Connection::open(&path)? };
+        let store = Self { db: Connection::open(&path)?, path, for_syncing: OnceCell::new() };
         store.db.busy_timeout(Duration::from_secs(60))?;
         store.db.set_prepared_statement_cache_capacity(64);
         // `secure_delete`, because a record can be refused after it was stored.
-        store.db.execute_batch("PRAGMA page_size = 16384; PRAGMA cache_size = -12000; PRAGMA secure_delete = ON")?;
+        store.db.execute_batch("PRAGMA page_size = 16384; PRAGMA cache_size = -4000; PRAGMA secure_delete = ON")?;
         if store.version()? != MIGRATIONS.len() {
-            store.transaction(|| store.migrate(&path))?;
+            store.transaction(|| store.migrate())?;
         }
         Ok(store)
     }
@@ -66,11 +71,11 @@ impl Store {
         Ok(self.db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize)
     }
 
-    fn migrate(&self, path: &Path) -> Result<()> {
+    fn migrate(&self) -> Result<()> {
         let version = self.version()?;
         let pending = MIGRATIONS.get(version..).ok_or_else(|| {
             error::input(
-                format!("{} has format {version}, from a newer wikiskill", path.display()),
+                format!("{} has format {version}, from a newer wikiskill", self.path.display()),
                 "upgrade wikiskill",
             )
         })?;
@@ -94,6 +99,13 @@ impl Store {
             .inspect(|_| crate::fail::point())
             .and_then(|value| Ok(self.db.execute_batch(ending).map(|()| value)?));
         result.inspect_err(|_| drop(self.db.execute_batch("ROLLBACK")))
+    }
+
+    /// Sends a long transaction's pages to the disk early, so that its commit has less to wait for.
+    pub fn write_behind(&self) -> Result<()> {
+        self.db.cache_flush()?;
+        let file = self.for_syncing.get_or_init(|| ManuallyDrop::new(File::open(&self.path)));
+        Ok(file.iter().try_for_each(File::sync_data)?)
     }
 
     pub fn setting(&self, key: &str) -> Result<Option<String>> {

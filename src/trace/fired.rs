@@ -43,9 +43,11 @@ pub fn drop_false_uses(fired: &mut Vec<Fired>, steps: &[Step]) {
 /// The item whose file a call reads.
 pub fn item_read_by(kind: CallKind, detail: &str) -> Option<&str> {
     let path = match kind {
-        _ if !detail.contains(".md") => return None,
-        CallKind::Read => detail,
-        CallKind::Shell if ["SKILL.md", "commands", "agents"].iter().any(|mark| detail.contains(mark)) => {
+        CallKind::Read if detail.ends_with(".md") => detail,
+        CallKind::Shell
+            if detail.contains(".md")
+                && ["SKILL.md", "commands", "agents"].iter().any(|mark| detail.contains(mark)) =>
+        {
             let reader = crate::regex!(
                 r#"(?:^|[\s;&|'"/])(?:cat|sed -n|head|tail|less|bat|nl|Get-Content) [^;&|>\n]*?([^\s'";&|>]+\.md)"#
             );

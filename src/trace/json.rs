@@ -17,6 +17,8 @@ use crate::hash::Hash;
 pub struct Skim<'a> {
     bytes: &'a [u8],
     at: usize,
+    /// If it is beyond `at`, the end of the next value, which was seen along with its key.
+    known_end: usize,
     level: Level,
 }
 
@@ -61,7 +63,7 @@ pub fn first<'a, T: Skimmed<'a>>(bytes: &'a [u8]) -> Option<(T, usize)> {
 
 impl<'a> Skim<'a> {
     fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0, level: Level::new() }
+        Self { bytes, at: 0, known_end: 0, level: Level::new() }
     }
 
     /// The next byte that is not white space.
@@ -75,9 +77,9 @@ impl<'a> Skim<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, expected: u8) -> Option<()> {
-        (self.peek()? == expected).then(|| self.at += 1)
+        (self.bytes.get(self.at) == Some(&expected) || self.peek()? == expected).then(|| self.at += 1)
     }
 
     /// Moves past the string whose opening quote has been taken.
@@ -89,12 +91,20 @@ impl<'a> Skim<'a> {
     /// Moves past one value of any type.
     #[inline(always)]
     pub fn skip(&mut self) -> Option<()> {
+        if self.known_end > self.at {
+            self.at = self.known_end;
+            return Some(());
+        }
         let start = self.peek()?;
         self.at += 1;
         match start {
             b'"' => self.end_string(),
             b'{' | b'[' => ends::of_brackets(self.level, &self.bytes[self.at..]).map(|bracket| self.at += bracket + 1),
             b',' | b':' | b'}' | b']' => None,
+            b'f' if self.bytes[self.at..].starts_with(b"alse") => {
+                self.at += 4;
+                Some(())
+            }
             _ => {
                 self.at += self.bytes[self.at..]
                     .iter()
@@ -106,7 +116,7 @@ impl<'a> Skim<'a> {
     }
 
     /// Has `element` move past each element between two brackets. Skips any other kind of value.
-    #[inline]
+    #[inline(always)]
     fn between(&mut self, [open, close]: [u8; 2], mut element: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         if self.take(open).is_none() {
             return self.skip();
@@ -122,16 +132,26 @@ impl<'a> Skim<'a> {
     }
 
     /// Has `field` move past the value of each key.
-    #[inline]
+    #[inline(always)]
     pub fn object(&mut self, mut field: impl FnMut(&'a [u8], &mut Self) -> Option<()>) -> Option<()> {
         self.between(*b"{}", |json| {
-            json.take(b'"')?;
-            let start = json.at;
-            json.end_string()?;
-            let key = &json.bytes[start..json.at - 1];
-            json.take(b':')?;
+            let key = json.key()?;
             field(key, json)
         })
+    }
+
+    /// Moves past a key and its colon.
+    #[inline(always)]
+    fn key(&mut self) -> Option<&'a [u8]> {
+        self.take(b'"')?;
+        let (start, rest) = (self.at, &self.bytes[self.at..]);
+        if let Some((length, value_end)) = rest.first_chunk().and_then(ends::of_field) {
+            (self.at, self.known_end) = (start + length + 2, start + value_end);
+            return Some(&rest[..length]);
+        }
+        self.end_string()?;
+        let key = &self.bytes[start..self.at - 1];
+        self.take(b':').map(|()| key)
     }
 }
 

@@ -126,6 +126,18 @@ fn of_long_string(level: Level, bytes: &[u8]) -> Option<usize> {
     dispatch!(level, simd => search(simd, bytes, Quotes::default()))
 }
 
+/// For a `window` that starts with a key, if its colon follows at once: the key's length and, if the
+/// value is a string that fits too, the offset after it, or else 0. One look serves both.
+#[inline(always)]
+pub fn of_field(window: &[u8; 64]) -> Option<(usize, usize)> {
+    let quotes = dispatch!(Level::baseline(), simd => find(u8x64::load_array_ref(simd, window), b'"'));
+    let later = |quotes: u64| quotes & quotes.wrapping_sub(1);
+    let (key, value) = (quotes.trailing_zeros() as usize, later(later(quotes)).trailing_zeros() as usize);
+    let is_plain = |quote: usize| window[quote.saturating_sub(1)] != b'\\';
+    let fits = || window[key + 2] == b'"' && value < 64 && is_plain(value);
+    (key < 62 && is_plain(key) && window[key + 1] == b':').then(|| (key, if fits() { value + 1 } else { 0 }))
+}
+
 /// The offset of the bracket that closes the object or list whose contents `bytes` starts with.
 #[inline(never)]
 pub fn of_brackets(level: Level, bytes: &[u8]) -> Option<usize> {
