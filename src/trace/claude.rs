@@ -157,18 +157,20 @@ impl Decoder {
     }
 
     fn user(&self, line: &Line, message: &Message, turns: &mut Turns) {
-        let mut texts = Vec::from_iter(Some(message.content.text).filter(|text| !text.is_missing()).map(Lazy::text));
+        let mut texts = Vec::from_iter(Some(message.content.text).filter(|text| !text.is_missing()));
         for block in &message.content.parts {
             match block.kind.word() {
                 b"tool_result" => result(line, block, turns),
-                b"text" => texts.push(block.text.text()),
+                b"text" => texts.push(block.text),
                 _ => {}
             }
         }
-        if texts.is_empty() || line.is_compact_summary.is_true() {
-            return;
-        }
-        let text = if texts.len() == 1 { texts.remove(0) } else { texts.join("\n").into() };
+        let text = match texts[..] {
+            _ if line.is_compact_summary.is_true() => return,
+            [] => return,
+            [text] => text.text(),
+            _ => texts.iter().map(|text| text.text()).collect::<Vec<_>>().join("\n").into(),
+        };
         if line.is_meta.is_true() || text.starts_with(SKILL_BODY) {
             injected(line, &text, turns);
         } else if let Some(rest) = text.strip_prefix("[Request interrupted by user") {
@@ -211,7 +213,7 @@ fn injected(line: &Line, text: &str, turns: &mut Turns) {
         None if text.starts_with('<') || text.starts_with("Caveat:") => return,
         None => ("", text),
     };
-    let body = body.rsplit_once("\n\nARGUMENTS: ").map_or(body, |(body, _)| body);
+    let body = &body[..memchr::memmem::find_iter(body.as_bytes(), "\n\nARGUMENTS: ").last().unwrap_or(body.len())];
     let name = folder.trim().trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or_default();
     let via = (!line.source_call.is_missing()).then(|| line.source_call.id());
     if !turns.item_text(via, body) && !turns.item_text(None, body) && !name.is_empty() {

@@ -83,12 +83,12 @@ pub type Fit<'f> = &'f dyn Fn(&str, &str) -> usize;
 
 /// The records of `turn`. What the person said next is part of how it went.
 pub fn cut<'a>(turn: &'a Turn, next: Option<&'a Turn>, fit: Fit) -> Vec<Cut<'a>> {
-    let reaction = next.filter(|next| !next.continued).and_then(Reaction::of);
+    let reaction = next.filter(|next| !next.continued).and_then(|next| Reaction::of(next, turn));
     let eventful = |step: &Step| {
         !matches!(step.what, What::Say(_) | What::Call(_) | What::Result { outcome: Outcome::Done(None), .. })
     };
     if !turn.steps.iter().any(eventful)
-        && reaction.as_ref().is_none_or(|reaction| reaction.signal(turn).is_none() && reaction.turn.fired.is_empty())
+        && reaction.as_ref().is_none_or(|reaction| reaction.signal.is_none() && reaction.turn.fired.is_empty())
     {
         return Vec::new();
     }

@@ -39,7 +39,7 @@ macro_rules! skimmed {
         impl<'a> $crate::trace::json::Skimmed<'a> for $name<'a> {
             fn skim(json: &mut $crate::trace::json::Skim<'a>) -> Option<Self> {
                 let mut picked = Self::default();
-                json.object(|key, json| {
+                json.object(#[inline(always)] |key, json| {
                     // Not a `match`, which would compare byte by byte.
                     $(if $(key == $key)||+ {
                         return $crate::trace::json::Skimmed::skim(json).map(|value| picked.$field = value);
@@ -134,10 +134,14 @@ impl<'a> Skim<'a> {
     /// Has `field` move past the value of each key.
     #[inline(always)]
     pub fn object(&mut self, mut field: impl FnMut(&'a [u8], &mut Self) -> Option<()>) -> Option<()> {
-        self.between(*b"{}", |json| {
-            let key = json.key()?;
-            field(key, json)
-        })
+        self.between(
+            *b"{}",
+            #[inline(always)]
+            |json| {
+                let key = json.key()?;
+                field(key, json)
+            },
+        )
     }
 
     /// Moves past a key and its colon.

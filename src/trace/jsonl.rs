@@ -47,7 +47,7 @@ impl Extent {
 pub fn read(path: &Path, cursor: Option<Cursor>, decoder: impl Decode, listener: &mut dyn Listener) -> Result<Reading> {
     let mut file = File::open(path)?;
     let cursor = cursor.filter(|cursor| Extent::of(&file, cursor.read.length) == cursor.read);
-    file.seek(SeekFrom::Start(cursor.as_ref().map_or(0, |cursor| cursor.checkpoint.position)))?;
+    cursor.as_ref().map(|cursor| file.seek(SeekFrom::Start(cursor.checkpoint.position))).transpose()?;
     let mut reading = read_stream(&file, cursor, decoder, listener)?;
     reading.cursor.read = Extent::of(&file, reading.cursor.read.length);
     Ok(reading)

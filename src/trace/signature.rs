@@ -91,9 +91,12 @@ fn shell_error(line: &str) -> String {
 /// Lines that any failure could print.
 fn says_nothing(line: &str) -> bool {
     let empty = crate::regex!(
-        r"(?i-u)^(?:(?:error:? )?(?:process |command )?(?:exit(?:ed with)? (?:code|status):? -?[0-9]+)|fail(?:ed|ure)?|error|aborted|killed|[ -@\[-`{-~]*)[.:!]?$|^(?:npm )?warn|^hint:|^[$>] |^\[rerun|^make(?:\[[0-9]+\])?: \*\*\* \[|^Traceback \(most|exited with code [0-9]+$|^Command failed"
+        r"(?i-u)^(?:(?:error:? )?(?:process |command )?(?:exit(?:ed with)? (?:code|status):? -?[0-9]+)|fail(?:ed|ure)?|error|aborted|killed|[ -@\[-`{-~]*)[.:!]?$|^(?:npm )?warn|^hint:|^[$>] |^\[rerun|^make(?:\[[0-9]+\])?: \*\*\* \[|^Traceback \(most|^Command failed"
     );
-    line.is_empty() || empty.is_match(line)
+    // Apart, because in the regex it would make every line be read to its end.
+    let unnumbered = line.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_exit = unnumbered.len() < line.len() && unnumbered.to_ascii_lowercase().ends_with("exited with code ");
+    line.is_empty() || is_exit || empty.is_match(line)
 }
 
 fn is_misuse(line: &str) -> bool {

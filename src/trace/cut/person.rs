@@ -12,16 +12,19 @@ pub struct Reaction<'a> {
     pub turn: &'a Turn,
     pub step: &'a Step,
     pub message: &'a str,
+    /// What it says of the turn before.
+    pub signal: Option<Signal>,
 }
 
 impl<'a> Reaction<'a> {
-    pub fn of(turn: &'a Turn) -> Option<Self> {
+    pub fn of(turn: &'a Turn, to: &Turn) -> Option<Self> {
         let step = turn.request.as_deref()?;
         let What::Prompt { text, by_person: true } = &step.what else { return None };
-        Some(Self { turn, step, message: text })
+        let reaction = Self { turn, step, message: text, signal: None };
+        Some(Self { signal: reaction.judge(to), ..reaction })
     }
 
-    pub fn signal(&self, to: &Turn) -> Option<Signal> {
+    fn judge(&self, to: &Turn) -> Option<Signal> {
         let said = |step: &'a Step| if let What::Say(text) = &step.what { Some(text) } else { None };
         let asked =
             matches!(to.steps.last(), Some(Step { what: What::Say(text), .. }) if text.trim_end().ends_with('?'));
@@ -66,9 +69,7 @@ pub fn pushback<'a>(paired: &Paired<'a>, reaction: Option<&Reaction<'a>>) -> Opt
         }
     }
     let last = steps.len().saturating_sub(1);
-    marks.extend(
-        reaction.and_then(|reaction| Some((last, reaction.step, reaction.signal(paired.turn)?, reaction.message))),
-    );
+    marks.extend(reaction.and_then(|reaction| Some((last, reaction.step, reaction.signal?, reaction.message))));
     let first = marks.first()?.1;
     let explained = |&(_, _, signal, words): &(usize, &Step, Signal, &str)| (!words.is_empty(), signal.strength());
     let &(_, _, signal, words) = marks.iter().rev().max_by_key(|mark| explained(mark))?;
