@@ -8,11 +8,12 @@ const SLOTS: usize = 1 << (5 * PREFIX);
 pub struct Keywords {
     /// Each word with its slot and its owner, in order of slot.
     words: Vec<(usize, String, usize)>,
-    is_taken: Box<[bool; SLOTS]>,
+    /// For each slot, 0 if no word has it, or else one more than a place in `words` that is not past its first.
+    starts: Box<[u8; SLOTS]>,
 }
 
 fn roll(slot: usize, byte: u8) -> usize {
-    (slot << 5 | usize::from(byte & 31)) % SLOTS
+    slot << 5 | usize::from(byte & 31)
 }
 
 impl Keywords {
@@ -26,26 +27,34 @@ impl Keywords {
             words.extend((end..SLOTS).step_by(1 << (5 * known)).map(|slot| (slot, word.to_owned(), owner)));
         }
         words.sort();
-        let mut is_taken = Box::new([false; SLOTS]);
-        words.iter().for_each(|(slot, ..)| is_taken[*slot] = true);
-        Self { words, is_taken }
+        let mut starts = Box::new([0; SLOTS]);
+        for (place, (slot, ..)) in words.iter().enumerate().rev() {
+            starts[*slot] = u8::try_from(place + 1).unwrap_or(u8::MAX);
+        }
+        Self { words, starts }
     }
 
     /// Gives `found` the start and the owner of every occurrence, overlapping ones too.
     pub fn find(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
-        let mut slot = 0;
-        for (at, &byte) in text.iter().enumerate() {
-            slot = roll(slot, byte);
-            if self.is_taken[slot] {
-                self.confirm(text, at + 1, slot, &mut found);
+        let mut rolled = 0;
+        let mut look = |at: usize, byte: u8| {
+            rolled = roll(rolled, byte);
+            if self.starts[rolled % SLOTS] != 0 {
+                self.confirm(text, at + 1, rolled % SLOTS, &mut found);
             }
+        };
+        // In blocks, so that the loop is unrolled.
+        let (blocks, rest) = text.as_chunks::<8>();
+        for (number, block) in blocks.iter().enumerate() {
+            (0..8).for_each(|at| look(8 * number + at, block[at]));
         }
+        rest.iter().enumerate().for_each(|(at, &byte)| look(8 * blocks.len() + at, byte));
     }
 
     #[cold]
     fn confirm(&self, text: &[u8], read: usize, slot: usize, found: &mut impl FnMut(usize, usize)) {
-        let from = self.words.partition_point(|(own, ..)| *own < slot);
-        for (_, word, owner) in self.words[from..].iter().take_while(|(own, ..)| *own == slot) {
+        let from = self.words[usize::from(self.starts[slot]) - 1..].iter().skip_while(|(own, ..)| *own < slot);
+        for (_, word, owner) in from.take_while(|(own, ..)| *own == slot) {
             let Some(start) = read.checked_sub(word.len().min(PREFIX)) else { continue };
             if text[start..].get(..word.len()).is_some_and(|there| there.eq_ignore_ascii_case(word.as_bytes())) {
                 found(start, *owner);

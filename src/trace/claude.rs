@@ -79,6 +79,21 @@ pub struct Decoder {
     path: PathBuf,
     is_subagent: bool,
     only_bookkeeping: bool,
+    last_call: LastId,
+}
+
+/// A result mostly follows its call, so their id is hashed once.
+#[derive(Default)]
+struct LastId(Vec<u8>, Option<Hash>);
+
+impl LastId {
+    fn hash(&mut self, id: Lazy) -> Hash {
+        if self.0 != id.0 {
+            id.0.clone_into(&mut self.0);
+            self.1 = None;
+        }
+        *self.1.get_or_insert_with(|| id.id())
+    }
 }
 
 impl Decode for Decoder {
@@ -92,7 +107,11 @@ impl Decode for Decoder {
             if !line.cwd.is(&turns.place().folder) || !line.branch.is(&turns.place().branch) {
                 turns.move_to(&line.cwd.text(), &line.branch.text(), "");
             }
-            if kind.word() == b"user" { self.user(&line, message, turns) } else { assistant(&line, message, turns) }
+            if kind.word() == b"user" {
+                self.user(&line, message, turns)
+            } else {
+                assistant(&line, message, &mut self.last_call, turns)
+            }
         } else if attachment.kind.word() == b"queued_command"
             && matches!(attachment.command_mode.word(), b"" | b"prompt")
             && let Some(text) = typed_text(&attachment.prompt.text())
@@ -135,7 +154,7 @@ impl Line<'_> {
 impl Decoder {
     pub fn new(path: PathBuf) -> Self {
         let is_subagent = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("agent-"));
-        Self { path, is_subagent, only_bookkeeping: true }
+        Self { path, is_subagent, only_bookkeeping: true, last_call: LastId::default() }
     }
 
     /// A subagent's conversation is its parent's, whose file is in a folder above.
@@ -156,11 +175,11 @@ impl Decoder {
         first.unwrap_or_else(|| Hash::of([&*session]))
     }
 
-    fn user(&self, line: &Line, message: &Message, turns: &mut Turns) {
+    fn user(&mut self, line: &Line, message: &Message, turns: &mut Turns) {
         let mut texts = Vec::from_iter(Some(message.content.text).filter(|text| !text.is_missing()));
         for block in &message.content.parts {
             match block.kind.word() {
-                b"tool_result" => result(line, block, turns),
+                b"tool_result" => result(line, block, self.last_call.hash(block.id), turns),
                 b"text" => texts.push(block.text),
                 _ => {}
             }
@@ -222,8 +241,7 @@ fn injected(line: &Line, text: &str, turns: &mut Turns) {
     }
 }
 
-fn result(line: &Line, block: &Block, turns: &mut Turns) {
-    let call = block.id.id();
+fn result(line: &Line, block: &Block, call: Hash, turns: &mut Turns) {
     let outcome = if block.is_error.is_true() {
         turns.tally(call, true);
         failure(&block.content.text(), line.denied_by_person.is_true())
@@ -257,7 +275,7 @@ fn failure(text: &str, by_person: bool) -> Outcome {
     }
 }
 
-fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
+fn assistant(line: &Line, message: &Message, last_call: &mut LastId, turns: &mut Turns) {
     if line.is_api_error.is_true() || message.model.is("<synthetic>") {
         return;
     } else if !message.model.is(turns.model()) {
@@ -275,7 +293,7 @@ fn assistant(line: &Line, message: &Message, turns: &mut Turns) {
         match block.kind.word() {
             b"text" => line.push(turns, What::Say(block.text.text().into_owned())),
             b"tool_use" => {
-                let id = block.id.id();
+                let id = last_call.hash(block.id);
                 turns.tally(id, false);
                 turns.call(line.stamp(), id, &block.name.text(), block.input);
             }
