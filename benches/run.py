@@ -76,24 +76,30 @@ def scan():
     with Place("scan") as place:
         inputs.history(CORPUS, "claude", place.traces, 1000, place.repo)
         os.sync()
-        first = place.first_scan("1 GB", runs=5)
+        place.first_scan("1 GB")
+        # In turns, so that a busy moment on the machine slows both.
+        ccusage = "ccusage claude daily --offline".split()
+        pairs = [(place.seconds(BINARY, "scan", runs=1, before=place.forget), place.seconds(*ccusage, runs=1)) for _ in range(21)]
+        first, peer = map(statistics.median, zip(*pairs))
+        low, _, high = statistics.quantiles(theirs / ours for ours, theirs in pairs)
+        print(f"  in turns: {first:.2f} s; ccusage: {peer:.2f} s, {peer / first:.2f}x ours (quartiles {low:.2f} and {high:.2f})")
         idle = place.seconds(BINARY, "scan", runs=11)
         sleep = "skillopt-sleep harvest --scope all --lookback-hours 0 --max-sessions 1000000 --backend mock"
-        peers = {}
-        for peer, runs in ("ccusage claude daily --offline", 5), (sleep, 1), (f"rg -c is_error {place.traces}", 5):
-            peers[peer.split()[0]] = seconds = place.seconds(*peer.split(), runs=runs)
-            print(f"  {peer.split()[0]}: {seconds:.2f} s, {seconds / first:.2f}x ours")
+        for other, runs in (sleep, 3), (f"rg -c is_error {place.traces}", 11):
+            seconds = place.seconds(*other.split(), runs=runs)
+            print(f"  {other.split()[0]}: {seconds:.2f} s, {seconds / first:.2f}x ours")
         agent = inputs.agent(place.base)
         place.run(BINARY, "maintain", "--drain", "--max-calls", "100000", *agent)
         settled = place.seconds(BINARY, "maintain", *agent, runs=11)
         for command, seconds in ("scan", idle), ("maintain", settled):
-            print(f"{command}, nothing new: {seconds * 1000:.0f} ms, {peers['ccusage'] / seconds:.0f}x ccusage")
+            print(f"{command}, nothing new: {seconds * 1000:.0f} ms, {peer / seconds:.0f}x ccusage")
 
 
 def huge():
     with Place("huge") as place:
         inputs.history(CORPUS, "claude", place.traces, 10_000, place.repo)
-        place.first_scan("10 GB", runs=1)
+        os.sync()
+        place.first_scan("10 GB")
 
 
 def shapes():
