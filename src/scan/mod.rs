@@ -113,7 +113,7 @@ fn judge_again(checkout: &Checkout, rules: &Rules) -> Result<()> {
     store.reset_watermarks()?;
     let mut clients = HashSet::new();
     for (origin, place) in store.places()? {
-        match &*rules.territory.standing(&serde_json::from_str::<Place>(&place)?) {
+        match &*rules.territory.standing(&place) {
             Standing::Barred(reason) => store.bar(origin, reason.as_str())?,
             Standing::Client(project) => drop(clients.insert(project.id)),
             Standing::Home | Standing::Foreign(_) => {}

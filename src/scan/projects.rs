@@ -9,7 +9,6 @@ use super::standing::{Standing, Territory, real};
 use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::hash::Hash;
-use crate::trace::Place;
 
 #[derive(Debug, Serialize)]
 pub struct Project {
@@ -24,7 +23,7 @@ pub fn projects(checkout: &Checkout) -> Result<Vec<Project>> {
     let territory = Territory::new(checkout);
     let (mut projects, mut seen) = (BTreeMap::new(), HashSet::new());
     for (origin, place) in checkout.store.places()? {
-        let standing = territory.standing(&serde_json::from_str(&place)?);
+        let standing = territory.standing(&place);
         let listed = standing.project().filter(|project| !project.root.is_empty() && seen.insert((project.id, origin)));
         let Some(project) = listed else { continue };
         let is_client = matches!(*standing, Standing::Client(_));
@@ -42,7 +41,7 @@ pub fn origins_in(checkout: &Checkout, folder: &Path) -> Result<HashSet<Hash>> {
     let is_inside = |path: &str| real(Path::new(path)).starts_with(&folder);
     let mut origins = HashSet::new();
     for (origin, place) in checkout.store.places()? {
-        origins.extend(is_inside(&serde_json::from_str::<Place>(&place)?.folder).then_some(origin));
+        origins.extend(is_inside(&place.folder).then_some(origin));
     }
     let inside: Vec<Hash> = checkout
         .store

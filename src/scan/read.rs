@@ -68,7 +68,7 @@ fn write(store: &Store, batch: Batch, scan: &mut Scan) -> Result<()> {
         match &**standing {
             Standing::Barred(reason) => store.bar(*origin, reason.as_str())?,
             standing => {
-                store.add_place(*origin, &serde_json::to_string(place)?)?;
+                store.add_place(*origin, place)?;
                 standing.project().map_or(Ok(()), |project| store.add_project(project))?;
             }
         }

@@ -21,16 +21,15 @@ impl Store {
 
     /// Oldest first.
     pub fn answers<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.rows("SELECT patch FROM answers ORDER BY id", [], |row| {
-            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
-        })
+        self.rows("SELECT patch FROM answers ORDER BY id", [], |row| super::json(row, 0))
     }
 
     /// Drops each answer that rests on a record that is now refused or gone, or whose text `breaches`.
     pub fn drop_tainted_answers(&self, breaches: impl Fn(&str) -> bool) -> Result<()> {
-        let answers: Vec<(i64, String, String)> = self.rows("SELECT * FROM answers", [], |row| Ok(row.try_into()?))?;
+        let answers: Vec<(i64, Vec<Hash>, String)> =
+            self.rows("SELECT * FROM answers", [], |row| Ok((row.get(0)?, super::json(row, 1)?, row.get(2)?)))?;
         for (id, shown, patch) in answers {
-            let records = serde_json::from_str::<Vec<Hash>>(&shown)?.into_iter().map(|record| self.record(record));
+            let records = shown.into_iter().map(|record| self.record(record));
             if breaches(&patch) || records.collect::<Result<Vec<_>>>()?.contains(&None) {
                 self.execute("DELETE FROM answers WHERE id = ?", [id])?;
             }

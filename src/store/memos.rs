@@ -37,13 +37,13 @@ pub enum Memo {
 
 impl Store {
     pub fn memo<T: DeserializeOwned>(&self, kind: Memo, key: &str) -> Result<Option<T>> {
-        let read = |row: &rusqlite::Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?);
+        let read = |row: &rusqlite::Row| super::json(row, 0);
         self.row("SELECT value FROM memos WHERE kind = ? AND key = ?", [kind.into(), key], read)
     }
 
     pub fn memos<T: DeserializeOwned>(&self, kind: Memo) -> Result<Vec<T>> {
         self.rows("SELECT value FROM memos WHERE kind = ? ORDER BY at, key", [<&str>::from(kind)], |row| {
-            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+            super::json(row, 0)
         })
     }
 

@@ -20,8 +20,9 @@ use chrono::{DateTime, Utc};
 pub use lock::Lock;
 pub use memos::Memo;
 pub use records::{Entry, Found, Use};
+use rusqlite::Connection;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
-use rusqlite::{Connection, OptionalExtension};
+use serde::de::DeserializeOwned;
 
 use crate::error::{self, Context, Result};
 use crate::hash::Hash;
@@ -109,7 +110,7 @@ impl Store {
     }
 
     pub fn setting(&self, key: &str) -> Result<Option<String>> {
-        Ok(self.db.query_row("SELECT value FROM settings WHERE key = ?", [key], |row| row.get(0)).optional()?)
+        self.row("SELECT value FROM settings WHERE key = ?", [key], |row| Ok(row.get(0)?))
     }
 
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
@@ -139,18 +140,18 @@ impl Store {
         &self,
         sql: &str,
         params: impl rusqlite::Params,
-        read: impl FnMut(&rusqlite::Row) -> Result<T>,
+        mut read: impl FnMut(&rusqlite::Row) -> Result<T>,
     ) -> Result<C> {
-        self.db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+        self.db.prepare_cached(sql)?.query_and_then(params, |row| read(row).map_err(damaged))?.collect()
     }
 
     fn row<T>(
         &self,
         sql: &str,
         params: impl rusqlite::Params,
-        read: impl FnMut(&rusqlite::Row) -> Result<T>,
+        mut read: impl FnMut(&rusqlite::Row) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.db.prepare_cached(sql)?.query_and_then(params, read)?.next().transpose()
+        self.db.prepare_cached(sql)?.query_and_then(params, |row| read(row).map_err(damaged))?.next().transpose()
     }
 }
 
@@ -162,11 +163,22 @@ fn create_folder(folder: &Path) -> Result<()> {
         .with_context(|| format!("cannot create {}", folder.display()))
 }
 
+/// For a row that holds what we never write.
+fn damaged(cause: anyhow::Error) -> anyhow::Error {
+    error::unfinished(format!("a row of the local store cannot be read: {cause}"), DAMAGE_ADVICE)
+}
+
+/// A column that holds JSON.
+fn json<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(row.get_ref(column)?.as_str()?)?)
+}
+
 /// What to do about an error that came from the store.
 pub fn advice(error: &anyhow::Error) -> Option<&'static str> {
-    use rusqlite::ErrorCode::{DatabaseBusy, DatabaseCorrupt, DiskFull, NotADatabase};
+    use rusqlite::ErrorCode::{DatabaseBusy, DatabaseCorrupt, DiskFull, NotADatabase, Unknown};
     Some(match error.downcast_ref::<rusqlite::Error>()?.sqlite_error_code()? {
-        DatabaseCorrupt | NotADatabase => DAMAGE_ADVICE,
+        // Our statements are sound, so an `Unknown` error in one is in the schema.
+        DatabaseCorrupt | NotADatabase | Unknown => DAMAGE_ADVICE,
         DiskFull => "free some disk space and run again",
         DatabaseBusy => "another run is writing to the local store; try again when it ends",
         _ => "check that .git/wikiskill is writable and its disk has room, then run again",

@@ -6,6 +6,7 @@ use super::Store;
 use crate::boundary::Foreign;
 use crate::error::Result;
 use crate::hash::Hash;
+use crate::trace::Place;
 
 impl Store {
     /// Each source's stamp as of its last reading.
@@ -47,12 +48,12 @@ impl Store {
         })
     }
 
-    pub fn add_place(&self, origin: Hash, place: &str) -> Result<()> {
-        self.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (origin, place)).map(drop)
+    pub fn add_place(&self, origin: Hash, place: &Place) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO places VALUES (?, ?)", (origin, serde_json::to_string(place)?)).map(drop)
     }
 
-    pub fn places(&self) -> Result<Vec<(Hash, String)>> {
-        self.rows("SELECT * FROM places", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    pub fn places(&self) -> Result<Vec<(Hash, Place)>> {
+        self.rows("SELECT * FROM places", [], |row| Ok((row.get(0)?, super::json(row, 1)?)))
     }
 
     /// Marks a conversation as refused whole. [`Store::refuse_barred`] carries that out.

@@ -290,7 +290,7 @@ mod tests {
         };
         for _ in 0..5_000 {
             let [a, b, wanted] = [(); 3].map(|()| noise(&mut random));
-            let text = json!({ "skipped": [{ &a: [b] }, a], "wanted": wanted }).to_string();
+            let text = json!({ &b: a, "no": false, "skipped": [{ &a: [b] }, a], "wanted": wanted, &a: b }).to_string();
             let (sample, length) = first::<Sample>(text.as_bytes()).unwrap();
             assert_eq!((&*sample.wanted.text(), length), (&*wanted, text.len()));
             let broken = format!("{{\"list\":{wanted}");

@@ -91,6 +91,9 @@ fn a_damaged_or_newer_store_says_what_to_do() {
     world.json(&["scan"]);
     let path = world.repo.join(".git/wikiskill/store.sqlite");
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
+    world.run(&["note", "A lesson"]).exits(0);
+    rusqlite::Connection::open(&path).unwrap().execute("UPDATE records SET signal = 'garbled'", []).unwrap();
+    world.run(&["scan"]).exits(3).says("the local store is damaged");
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
     world.run(&["scan"]).exits(2).says("from a newer wikiskill");
     std::fs::write(&path, "not a database ".repeat(500)).unwrap();

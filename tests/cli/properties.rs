@@ -12,7 +12,7 @@ use wikiskill::record::{Draft, Head, Part, Ref, RefKind, Signal};
 use wikiskill::text::one_line;
 use wikiskill::wiki::{Page, PageKind, PagePatch, Patch, Prose, Sighting, Wiki};
 
-use crate::common::made_up_key;
+use crate::common::{World, files, fixture, made_up_key, write};
 
 const TRIALS: u64 = 400;
 /// Pieces that mean something to YAML, Markdown, a diff, a prompt or a terminal.
@@ -219,4 +219,44 @@ fn fenced_text_holds_no_mark_that_an_agent_acts_on_and_can_be_restored() {
         assert!(["@file", "$skill", "</record>"].iter().all(|mark| !fenced.contains(mark)), "{fenced}");
         assert_eq!(unfence(&fenced), text);
     });
+}
+
+#[test]
+fn any_split_of_a_captured_trace_into_appends_gives_the_same_records() {
+    let captures = [("claude", "claude/projects"), ("codex", "codex"), ("gemini", "gemini")].map(|(format, folder)| {
+        let mut traces = files(&fixture(&format!("captures/{folder}")));
+        traces
+            .retain(|path, _| path.ends_with(".jsonl") && !path.starts_with("stream-") && !path.contains("subagents/"));
+        (format, traces)
+    });
+    let stored = |seed: u64, appends: usize| {
+        let (world, mut random, mut counted) = (World::new(), Rng::with_seed(seed), [0, 0]);
+        let sources =
+            captures.each_ref().map(|(format, _)| format!("--source={format}={}/{format}", world.base.display()));
+        for left in (0..appends).rev() {
+            for (format, (name, bytes)) in
+                captures.iter().flat_map(|(format, traces)| traces.iter().map(move |trace| (format, trace)))
+            {
+                let path = world.base.join(format).join(name);
+                let written = path.metadata().map_or(0, |file| file.len() as usize);
+                let more = if left == 0 {
+                    bytes.len() - written
+                } else {
+                    random.usize(..=(bytes.len() - written) * 2 / (left + 1))
+                };
+                write(&path, &bytes[..written + more]);
+            }
+            let scan = world.json(&[&["scan"][..], &sources.each_ref().map(String::as_str)].concat());
+            counted = [(0, "tool_calls"), (1, "failed_tool_results")]
+                .map(|(at, key)| counted[at] + scan[key].as_u64().unwrap());
+        }
+        let store = wikiskill::store::Store::open(&world.repo.join(".git/wikiskill")).unwrap();
+        let mut records =
+            store.sift(|record| Some((record.head.id, record.head.signature, record.head.items, record.text))).unwrap();
+        records.sort_by_key(|record| record.0);
+        (counted, records)
+    };
+    let whole = stored(0, 1);
+    assert!(whole.1.len() >= 10, "{whole:?}");
+    (1..=8).for_each(|seed| assert_eq!(stored(seed, 2 * seed as usize), whole, "with seed {seed}"));
 }

@@ -158,6 +158,8 @@ impl State {
                 (200, issues.filter(labelled).filter(recent).cloned().collect())
             }
             ("GET", _) => self.resources.get(path).map_or(refuse(404, "Not Found"), |found| (200, found.clone())),
+            // The sender was killed before it had written one.
+            _ if body.is_null() => refuse(400, "Problems parsing JSON"),
             ("POST", ["pulls"]) if self.refuses_drafts && body["draft"] == true => {
                 refuse(422, "Draft pull requests are not supported in this repository.")
             }
