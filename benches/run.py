@@ -48,6 +48,8 @@ class Place:
 
     def forget(self):
         shutil.rmtree(self.repo / ".git/wikiskill", ignore_errors=True)
+        # Or the store's first sync would wait for the inputs that were just written.
+        os.sync()
 
     def seconds(self, *command, runs=5, before=lambda: None):
         times = []
@@ -75,7 +77,6 @@ class Place:
 def scan():
     with Place("scan") as place:
         inputs.history(CORPUS, "claude", place.traces, 1000, place.repo)
-        os.sync()
         place.first_scan("1 GB")
         # In turns, so that a busy moment on the machine slows both.
         ccusage = "ccusage claude daily --offline".split()
@@ -98,7 +99,6 @@ def scan():
 def huge():
     with Place("huge") as place:
         inputs.history(CORPUS, "claude", place.traces, 10_000, place.repo)
-        os.sync()
         place.first_scan("10 GB")
 
 
