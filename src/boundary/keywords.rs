@@ -1,4 +1,4 @@
-//! Finds many short words at once, in any letter case. An automaton was four times slower, because
+//! Finds many short words at once, in any letter case. An automaton takes over twice as long, because
 //! each of its steps waits for the one before.
 
 /// Words are looked up by this many bytes, five bits of each. That folds letter case too.

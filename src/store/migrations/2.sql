@@ -1,4 +1,4 @@
--- A row for each counted call cost more than reading it. Now ids that share their first byte share a row.
+-- Ids that share their first byte share a row, because a row for each call costs more than reading it.
 ALTER TABLE tallies RENAME TO tallies_by_row;
 CREATE TABLE tallies (
     bucket INTEGER PRIMARY KEY,
