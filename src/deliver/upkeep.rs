@@ -4,8 +4,7 @@ use chrono::Days;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Tracked;
-use super::{Desk, Landed, body};
+use super::{Desk, Landed, Tracked, body};
 use crate::error::Result;
 use crate::store::Memo;
 use crate::wiki::ledger::{Fate, Ledger};
