@@ -135,9 +135,7 @@ impl<'a> Desk<'a> {
 
     /// A label is a convenience, and not worth failing a delivery for.
     fn label(&self, remote: &Remote, pull: &Pull, label: &str) {
-        if !pull.is_labelled
-            && let Err(cause) = remote.forge.label(pull.number, label)
-        {
+        if let Err(cause) = remote.forge.label(pull.number, label) {
             self.progress.warn(&format!("could not label pull request {} as {label}: {cause}", pull.number));
         }
     }

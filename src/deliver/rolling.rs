@@ -105,7 +105,8 @@ impl Desk<'_> {
                     continue;
                 }
             }
-            open.iter().for_each(|pull| self.label(remote, pull, LABEL));
+            // A run may have been killed between opening it and labelling it.
+            open.iter().filter(|pull| !pull.is_labelled).for_each(|pull| self.label(remote, pull, LABEL));
             if let Some(pull) = open.as_ref().filter(|_| is_current) {
                 return Ok(Some(pull.url.clone()));
             }

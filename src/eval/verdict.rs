@@ -25,25 +25,25 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// `tree` gives the other items and their suites, and `base` the baseline.
+    /// `tree` and `catalog` give the other items and their suites, and `base` the baseline.
     pub fn new(
         lab: &Lab,
         tree: &Tree,
+        catalog: &Catalog,
         base: Option<&Tree>,
         cases: Vec<Case>,
         candidate: Bundle,
         incumbent: Option<Bundle>,
     ) -> Result<Self> {
-        let catalog = Catalog::load(tree, &lab.checkout.config.item_roots)?;
         let baselines = Baselines::load(base, &candidate.item.name)?;
         let mut trial = Self {
-            stage: Stage::new(lab, tree, &catalog, candidate, incumbent)?,
+            stage: Stage::new(lab, tree, catalog, candidate, incumbent)?,
             cases,
             borrowed: Vec::new(),
             baselines,
         };
         if trial.listing_changed() {
-            trial.borrow(tree, &catalog)?;
+            trial.borrow(tree, catalog)?;
         }
         Ok(trial)
     }

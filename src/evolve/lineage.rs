@@ -234,8 +234,16 @@ impl<'a> Breeder<'a> {
         iteration: &mut Iteration,
     ) -> Result<()> {
         let (lab, candidate) = (self.experiment.lab, brief.candidate(&edited.text));
-        let trial =
-            Trial::new(lab, tree, Some(tree), brief.validation.clone(), candidate.clone(), brief.incumbent.clone())?;
+        let catalog = lab.checkout.snapshot(tree.clone())?.catalog;
+        let trial = Trial::new(
+            lab,
+            tree,
+            &catalog,
+            Some(tree),
+            brief.validation.clone(),
+            candidate.clone(),
+            brief.incumbent.clone(),
+        )?;
         let document = eval::gate(lab, &trial, &[])?;
         let change = Change {
             candidate: &candidate,

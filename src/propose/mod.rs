@@ -18,7 +18,7 @@ use crate::config::AgentChoice;
 use crate::deliver::{Desk, Landed};
 use crate::error::{self, Result};
 use crate::eval::{self, Change, Lab, Trial};
-use crate::item::Bundle;
+use crate::item::{Bundle, Snapshot};
 use crate::repo::{Changes, Oid};
 use crate::store::Memo;
 use crate::text::unlinked;
@@ -222,10 +222,11 @@ impl Proposing<'_> {
                 "restore it, or propose again with --unmeasured",
             ));
         }
-        let tree = &self.situation.snapshot.tree;
+        let Snapshot { tree, catalog, .. } = &self.situation.snapshot;
         let trial = Trial::new(
             self.lab,
             tree,
+            catalog,
             Some(tree),
             brief.validation.clone(),
             candidate.clone(),

@@ -30,6 +30,9 @@ impl Repo {
     /// Writes text files, each whole or not at all. After a kill or a full disk between two,
     /// [`Repo::finish_writing`] adds the rest. The caller holds the lock.
     pub fn write(&self, changes: &Changes) -> Result<()> {
+        if changes.len() < 2 {
+            return changes.iter().try_for_each(|(path, file)| self.write_one(path, &file.bytes));
+        }
         let plan = |(path, file): (&String, &File)| {
             Ok(Planned {
                 path: path.clone(),
@@ -38,9 +41,6 @@ impl Repo {
             })
         };
         let planned: Vec<Planned> = changes.iter().map(plan).collect::<Result<_>>()?;
-        if planned.len() < 2 {
-            return self.carry_out(&planned);
-        }
         let journal = self.git.path().join(JOURNAL);
         replace(&journal, &serde_json::to_vec(&planned)?)
             .with_context(|| format!("cannot write {}", journal.display()))?;
@@ -71,10 +71,12 @@ impl Repo {
     }
 
     fn carry_out(&self, planned: &[Planned]) -> Result<()> {
-        planned.iter().try_for_each(|Planned { path, text, .. }| {
-            let target = self.root.join(self.working_tree().real_path(path)?);
-            replace(&target, text.as_bytes()).with_context(|| format!("cannot write {path}"))
-        })
+        planned.iter().try_for_each(|Planned { path, text, .. }| self.write_one(path, text.as_bytes()))
+    }
+
+    fn write_one(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let target = self.root.join(self.working_tree().real_path(path)?);
+        replace(&target, bytes).with_context(|| format!("cannot write {path}"))
     }
 }
 

@@ -65,20 +65,19 @@ pub fn scan(checkout: &Checkout, sources: &[Source]) -> Result<Scan> {
     };
     let issues =
         if sources.is_empty() { issues::read(checkout, rules_changed, &mut scan.problems) } else { Vec::new() };
-    let rules = Rules { territory: &territory, boundary, catalog, versions: Versions::new(catalog, checkout.root()) };
-    let mut unreadable = Vec::new();
-    if changed.is_empty() && !rules_changed && issues.is_empty() && own_stores(&mut unreadable)?.is_empty() {
-        scan.problems.extend(unreadable);
+    // Traces can show projects that have stores, so those are read now only if no trace will be.
+    let early = (changed.is_empty() && !rules_changed).then(|| own_stores(&mut scan.problems)).transpose()?;
+    if issues.is_empty() && early.as_ref().is_some_and(Vec::is_empty) {
         return Ok(scan);
     }
+    let rules = Rules { territory: &territory, boundary, catalog, versions: Versions::new(catalog, checkout.root()) };
     store.transaction(|| {
         let (last_row, refused_before) = (store.last_row()?, store.refusals()?);
         if rules_changed {
             judge_again(checkout, &rules)?;
         }
         read::read_all(store, &rules, &changed, &stamps, &mut scan)?;
-        // Only now, because the traces may have shown projects that have stores.
-        let stores = own_stores(&mut scan.problems)?;
+        let stores = early.map_or_else(|| own_stores(&mut scan.problems), Ok)?;
         issues.iter().chain(&stores).try_for_each(|written| written.write(store, &rules, &mut scan))?;
         store.refuse_barred()?;
         if let Some(megabytes) = checkout.config.store_max_mb {

@@ -127,7 +127,8 @@ fn is_test_report(output: &str) -> bool {
     );
     // The regex has no literal to start from, so it is shown only the lines that have one.
     let marks = crate::regex!("fail|FAIL|not ok ");
-    marks.find_iter(output).any(|mark| report.is_match(&output[line_around(output, mark.start())]))
+    let marked_line = |from: usize| marks.find_at(output, from).map(|mark| line_around(output, mark.start()));
+    std::iter::successors(marked_line(0), |line| marked_line(line.end)).any(|line| report.is_match(&output[line]))
 }
 
 /// Drops what differs between repeats: paths, addresses, numbers, ids and most quoted names.

@@ -39,6 +39,7 @@ impl Args {
             let trial = Trial::new(
                 &lab,
                 &tree,
+                &checkout.catalog,
                 base.as_ref().map(|base| &base.tree),
                 cases,
                 Bundle::load(repo, &tree, item)?,
