@@ -3,6 +3,9 @@
 
 use std::borrow::Cow;
 
+/// How many bytes get a quick look together.
+const BLOCK: usize = 64;
+
 const UNPRINTABLE: &str = r"(?x)
     \x1b\[ [0-?]* [\x20-/]* [@-~]                       # a terminal's colours and movements
     | \x1b\] [^\x07\x1b\n]* (?:\x07|\x1b\\)             # its titles and links
@@ -61,13 +64,36 @@ fn is_emoji(character: &str) -> bool {
     crate::regex!(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}]").is_match(character)
 }
 
-/// A quick look at the bytes. It has no early exit and no branch, so that it is vectorised.
+/// A quick look at the bytes. Most blocks are plain ASCII, and need no closer one.
 fn may_be_unprintable(text: &str) -> bool {
     let bytes = text.as_bytes();
+    let (blocks, rest) = bytes.as_chunks::<BLOCK>();
+    for (number, block) in blocks.iter().enumerate() {
+        if is_plain(block) {
+            continue;
+        }
+        // One byte more, for a pair that straddles two blocks.
+        let end = bytes.len().min((number + 1) * BLOCK + 1);
+        if may_hold_unprintable(&bytes[number * BLOCK..end]) {
+            return true;
+        }
+    }
+    let mut last = [b' '; BLOCK];
+    last[..rest.len()].copy_from_slice(rest);
+    !is_plain(&last) && may_hold_unprintable(&last)
+}
+
+#[inline(always)]
+fn is_plain(block: &[u8; BLOCK]) -> bool {
+    block.iter().fold(0, |any, &byte| any | u8::from(is_control(byte) | !byte.is_ascii())) == 0
+}
+
+/// It has no early exit and no branch, so that it is vectorised.
+fn may_hold_unprintable(bytes: &[u8]) -> bool {
     if bytes.iter().fold(false, |any, &byte| any | is_control(byte)) {
         return true;
     }
-    !text.is_ascii()
+    !bytes.is_ascii()
         && bytes.iter().zip(&bytes[1..]).fold(false, |any, (&a, &b)| any | may_be_in_mark(a, b))
 }
 
@@ -99,7 +125,13 @@ mod tests {
     fn the_quick_look_misses_no_character_that_is_dropped() {
         let everything: String = (char::MIN..=char::MAX).collect();
         for found in crate::regex!(UNPRINTABLE).find_iter(&everything) {
-            assert!(may_be_unprintable(found.as_str()), "{:?}", found.as_str());
+            // At the start, and across the end of a block in every way.
+            for before in [0, 60, 61, 62, 63, 64] {
+                for after in [0, 70] {
+                    let text = "a".repeat(before) + found.as_str() + &"a".repeat(after);
+                    assert!(may_be_unprintable(&text), "{text:?}");
+                }
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 pub(crate) use invisible::printable;
+use regex::Regex;
 
 /// A regex that is compiled on first use. `(?-u)` in a pattern keeps that cheap.
 #[macro_export]
@@ -34,7 +35,7 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     }
     let head = text.floor_char_boundary(limit * 2 / 3);
     let tail = text.ceil_char_boundary(text.len() - limit / 3);
-    Cow::Owned(format!("{} […] {}", &text[..head], &text[tail..]))
+    Cow::Owned([&text[..head], " […] ", &text[tail..]].concat())
 }
 
 /// Like `str::lines`, which is several times slower on long ones.
@@ -63,14 +64,30 @@ pub(crate) fn line_around(text: &str, at: usize) -> Range<usize> {
     start..at + memchr::memchr(b'\n', after).unwrap_or(after.len())
 }
 
+/// The lines in which `marks` finds something. A search for plain words is many times faster than
+/// trying a pattern on every line.
+pub(crate) fn lines_with<'a>(marks: &Regex, text: &'a str) -> impl Iterator<Item = &'a str> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let line = line_around(text, marks.find_at(text, from)?.start());
+        from = line.end;
+        Some(&text[line])
+    })
+}
+
 /// The first `limit` bytes or so.
 pub(crate) fn opening(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
 pub fn one_line(text: &str) -> String {
+    first_words(text, usize::MAX)
+}
+
+/// At most `limit` words, with one space between them.
+fn first_words(text: &str, limit: usize) -> String {
     let mut line = String::with_capacity(text.len());
-    for word in printable(text).split_whitespace() {
+    for word in printable(text).split_whitespace().take(limit) {
         if !line.is_empty() {
             line.push(' ');
         }
@@ -82,12 +99,11 @@ pub fn one_line(text: &str) -> String {
 /// One line of at most `limit` characters.
 pub(crate) fn headline(text: &str, limit: usize) -> String {
     // No more of a long text is looked at than can matter.
-    let line = one_line(opening(text.trim_start(), 16 * limit));
-    if line.chars().count() <= limit {
-        line
-    } else {
-        line.chars().take(limit - 1).chain(['…']).collect()
+    let mut line = first_words(opening(text.trim_start(), 16 * limit), limit / 2 + 2);
+    if line.chars().count() > limit {
+        line = line.chars().take(limit - 1).chain(['…']).collect();
     }
+    line
 }
 
 /// `text` with a word joiner in each mention and issue reference, so that GitHub acts on none.
