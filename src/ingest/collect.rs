@@ -101,8 +101,11 @@ pub(crate) struct Collector<'a, 's> {
     rules: &'a Rules<'a>,
     outbox: &'s mut Outbox<'a>,
     batch: Batch<'a>,
+    scrubber: Scrubber<'a>,
     cut: HashSet<Hash>,
     entered: HashSet<Place>,
+    /// The place that was classified last. Most records share theirs with the one before.
+    last_place: Option<(Arc<Place>, Arc<ProjectClass>)>,
     barred: Option<Exclusion>,
 }
 
@@ -118,8 +121,10 @@ impl<'a, 's> Collector<'a, 's> {
             rules,
             outbox,
             batch: Batch::new(file),
+            scrubber: rules.privacy.scrubber(),
             cut: HashSet::new(),
             entered: HashSet::new(),
+            last_place: None,
             barred: None,
         };
         let request = trace::Request { path: &file.path, part: file.part.as_deref(), cursor };
@@ -133,7 +138,7 @@ impl<'a, 's> Collector<'a, 's> {
     }
 
     /// A record is as private as the most private project that any of its steps was in or names.
-    fn class(&self, cut: &Detection, reached: Option<&Arc<ProjectClass>>) -> Arc<ProjectClass> {
+    fn class(&mut self, cut: &Detection, reached: Option<&Arc<ProjectClass>>) -> Arc<ProjectClass> {
         let classifier = self.rules.classifier;
         let mut classes = Vec::from_iter(reached.cloned());
         let mut place = &cut.anchor.place;
@@ -146,13 +151,24 @@ impl<'a, 's> Collector<'a, 's> {
                 classes.push(class);
             }
         }
-        let mut strictest = self.classify(&cut.anchor.place);
+        let mut strictest = self.classify_again(&cut.anchor.place);
         for class in classes {
             if self.privacy(&class) > self.privacy(&strictest) {
                 strictest = class;
             }
         }
         strictest
+    }
+
+    fn classify_again(&mut self, place: &Arc<Place>) -> Arc<ProjectClass> {
+        if let Some((last, class)) = &self.last_place
+            && Arc::ptr_eq(last, place)
+        {
+            return Arc::clone(class);
+        }
+        let class = self.classify(place);
+        self.last_place = Some((Arc::clone(place), Arc::clone(&class)));
+        class
     }
 
     /// A trace that records no folder is known by the folder that it is in.
@@ -209,13 +225,14 @@ impl<'a, 's> Collector<'a, 's> {
     fn add_message(
         &mut self,
         turn: &Turn,
+        next: Option<&Turn>,
         mut message: Detection,
         class: &ProjectClass,
-        is_on_offer: bool,
-        scrubber: &mut Scrubber,
     ) {
         self.cut.insert(message.id);
         if let Some(project) = class.project() {
+            let is_on_offer =
+                self.offers_our_items(turn) || next.is_some_and(|next| self.offers_our_items(next));
             if !is_on_offer {
                 // Refused, and not just passed over: its folder may once have counted as ours.
                 self.batch.messages.push(Entry {
@@ -229,11 +246,11 @@ impl<'a, 's> Collector<'a, 's> {
             }
             self.batch.projects.push(project.clone());
         }
-        let mut entry = self.entry(turn, &message, class, scrubber);
+        let mut entry = self.entry(turn, &message, class);
         // What the agent had just said or done may be all that is wrong with it.
         if entry.record.is_err() && message.parts.len() > 1 {
             message.parts.drain(..message.parts.len() - 1);
-            entry = self.entry(turn, &message, class, scrubber);
+            entry = self.entry(turn, &message, class);
         }
         self.batch.messages.push(entry);
     }
@@ -252,13 +269,7 @@ impl<'a, 's> Collector<'a, 's> {
         }
     }
 
-    fn entry(
-        &self,
-        turn: &Turn,
-        cut: &Detection,
-        class: &ProjectClass,
-        scrubber: &mut Scrubber,
-    ) -> Entry {
+    fn entry(&mut self, turn: &Turn, cut: &Detection, class: &ProjectClass) -> Entry {
         let meta = RecordMeta {
             id: cut.id,
             signature: cut.signature,
@@ -278,7 +289,8 @@ impl<'a, 's> Collector<'a, 's> {
             parts: cut.parts.iter().map(|(_, part)| *part).collect(),
         };
         let barred = self.barred.map(ProjectClass::Excluded);
-        self.rules.entry(&draft, barred.as_ref().unwrap_or(class), turn.position(), scrubber)
+        let class = barred.as_ref().unwrap_or(class);
+        self.rules.entry(&draft, class, turn.position(), &mut self.scrubber)
     }
 }
 
@@ -326,7 +338,6 @@ impl Listener for Collector<'_, '_> {
     }
 
     fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
-        let mut scrubber = self.rules.privacy.scrubber();
         let reached = self.follow_calls(turn);
         for cut in trace::detect(turn, next) {
             self.cut.insert(cut.id);
@@ -334,15 +345,14 @@ impl Listener for Collector<'_, '_> {
             if let Some(project) = class.project() {
                 self.batch.projects.push(project.clone());
             }
-            let entry = self.entry(turn, &cut, &class, &mut scrubber);
+            let entry = self.entry(turn, &cut, &class);
             self.batch.entries.push(entry);
         }
-        let is_on_offer =
-            self.offers_our_items(turn) || next.is_some_and(|next| self.offers_our_items(next));
         for message in trace::messages(turn, next) {
             let class = self.class(&message, reached.as_ref());
-            self.add_message(turn, message, &class, is_on_offer, &mut scrubber);
+            self.add_message(turn, next, message, &class);
         }
+        self.scrubber.end_turn();
         if self.barred.is_none() {
             self.note_uses(turn);
         }

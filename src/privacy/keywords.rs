@@ -1,50 +1,58 @@
 //! Finds many short words at once, in any letter case. An automaton takes over twice as long,
 //! because each of its steps waits for the one before.
 
+use foldhash::HashMap;
+
 /// Words are looked up by this many bytes, five bits of each. That folds letter case too.
 const PREFIX: usize = 3;
 const SLOTS: usize = 1 << (5 * PREFIX);
 
 pub(crate) struct Keywords {
-    /// Each word with its slot and its owner, in order of slot.
-    words: Vec<(usize, String, usize)>,
-    /// For each slot, 0 if no word has it. Else one more than a place in `words` that is not past
-    /// the slot's first word.
-    starts: Box<[u8; SLOTS]>,
+    /// Each word with its owner, by its slot.
+    words: HashMap<usize, Vec<(String, usize)>>,
+    /// For each slot, a bit for each byte that can come next in one of its words. Three bytes of
+    /// some word are all over ordinary text, and four are not.
+    next_bytes: Box<[u32; SLOTS]>,
 }
 
 fn roll(slot: usize, byte: u8) -> usize {
     slot << 5 | usize::from(byte & 31)
 }
 
+fn bit(byte: u8) -> u32 {
+    1 << (byte & 31)
+}
+
 impl Keywords {
     /// Takes words that are not empty, each with a number for its owner.
     pub(crate) fn new<'a>(owned: impl Iterator<Item = (usize, &'a str)>) -> Self {
-        let mut words = Vec::new();
+        let mut words: HashMap<usize, Vec<_>> = HashMap::default();
+        let mut next_bytes = Box::new([0; SLOTS]);
         for (owner, word) in owned {
+            let next = match word.as_bytes().get(PREFIX) {
+                Some(&byte) => bit(byte),
+                None => u32::MAX,
+            };
             // A short word takes every slot that ends with it.
             let known = word.len().min(PREFIX);
             let end = word.bytes().take(known).fold(0, roll);
-            words.extend(
-                (end..SLOTS).step_by(1 << (5 * known)).map(|slot| (slot, word.to_owned(), owner)),
-            );
+            for slot in (end..SLOTS).step_by(1 << (5 * known)) {
+                words.entry(slot).or_default().push((word.to_owned(), owner));
+                next_bytes[slot] |= next;
+            }
         }
-        words.sort();
-        let mut starts = Box::new([0; SLOTS]);
-        for (place, (slot, ..)) in words.iter().enumerate().rev() {
-            starts[*slot] = u8::try_from(place + 1).unwrap_or(u8::MAX);
-        }
-        Self { words, starts }
+        Self { words, next_bytes }
     }
 
     /// Gives `found` the start and the owner of every occurrence, overlapping ones too.
     pub(crate) fn find(&self, text: &[u8], mut found: impl FnMut(usize, usize)) {
+        let next_bytes = &*self.next_bytes;
         let mut rolled = 0;
         let mut look = |at: usize, byte: u8| {
-            rolled = roll(rolled, byte);
-            if self.starts[rolled % SLOTS] != 0 {
-                self.confirm(text, at + 1, rolled % SLOTS, &mut found);
+            if next_bytes[rolled % SLOTS] & bit(byte) != 0 {
+                self.confirm(text, at, rolled % SLOTS, &mut found);
             }
+            rolled = roll(rolled, byte);
         };
         // In blocks, so that the loop is unrolled.
         let (blocks, rest) = text.as_chunks::<8>();
@@ -56,14 +64,14 @@ impl Keywords {
         for (at, &byte) in rest.iter().enumerate() {
             look(8 * blocks.len() + at, byte);
         }
+        // A short word may end the text.
+        look(text.len(), 0);
     }
 
+    /// Tries the words of the slot that the first `read` bytes of `text` end in.
     #[cold]
     fn confirm(&self, text: &[u8], read: usize, slot: usize, found: &mut impl FnMut(usize, usize)) {
-        let from = self.words[usize::from(self.starts[slot]) - 1..]
-            .iter()
-            .skip_while(|(own, ..)| *own < slot);
-        for (_, word, owner) in from.take_while(|(own, ..)| *own == slot) {
+        for (word, owner) in &self.words[&slot] {
             let Some(start) = read.checked_sub(word.len().min(PREFIX)) else { continue };
             if text[start..]
                 .get(..word.len())
@@ -89,7 +97,7 @@ mod tests {
                 .collect()
         };
         for _ in 0..300 {
-            let (words, text) = ([(); 4].map(|()| noise(1..5)), noise(0..200));
+            let (words, text) = ([(); 4].map(|()| noise(1..6)), noise(0..200));
             let mut found = Vec::new();
             Keywords::new(words.iter().map(String::as_str).enumerate())
                 .find(text.as_bytes(), |start, owner| found.push((start, owner)));

@@ -107,25 +107,24 @@ impl PrivacyFilter {
     /// of such text. A key that is marked as an example passes. A tenant literal never does.
     pub fn check(&self, text: &str) -> Result<(), Violation> {
         // In a prompt, `$name` is fenced, and would no longer look like a variable.
-        self.first_breach(&unfence(text), Examples::Allowed)
+        self.first_breach(&printable(&unfence(text)), Examples::Allowed)
     }
 
     /// Checks a trace or a model's answer, where anyone could have written a marker.
     pub fn check_strictly(&self, text: &str) -> Result<(), Violation> {
-        self.first_breach(text, Examples::Refused)
+        self.first_breach(&printable(text), Examples::Refused)
     }
 
-    /// Reads `text` as written, and again with its escapes undone.
-    fn first_breach(&self, text: &str, examples: Examples) -> Result<(), Violation> {
-        let visible = printable(text);
-        if let Some((_, violation)) = self.locate(&visible, examples).into_iter().next() {
+    /// Reads text that is [`printable`] as written, and again with its escapes undone.
+    fn first_breach(&self, visible: &str, examples: Examples) -> Result<(), Violation> {
+        if let Some((_, violation)) = self.locate(visible, examples).into_iter().next() {
             return Err(violation);
         }
-        let Some(mut plain) = unescaped(&visible) else { return Ok(()) };
+        let Some(mut plain) = unescaped(visible) else { return Ok(()) };
         if self.names_tenant(&plain) {
             return Err(Violation::Tenant);
         }
-        if examples == Examples::Allowed && is_marked(&visible) {
+        if examples == Examples::Allowed && is_marked(visible) {
             // Undoing a `\n` could part a key from its marker.
             let unmarked: Vec<&str> = visible.lines().filter(|line| !is_marked(line)).collect();
             plain = unescaped(&unmarked.join("\n")).unwrap_or_default();

@@ -2,11 +2,15 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
+use memchr::memmem::Finder;
 
-use super::{PrivacyFilter, Violation};
+use super::{Examples, PrivacyFilter, Violation};
 use crate::base::record::{RawRecord, Record, RecordMeta};
 use crate::base::text::{clip, headline, lines, printable};
+
+/// How much text that has passed is remembered from one turn to the next.
+const REMEMBERED_BYTES: usize = 128 << 10;
 
 /// A record that passed the filter under the current profile. Only this module makes one.
 ///
@@ -26,15 +30,17 @@ impl std::ops::Deref for Scrubbed {
     }
 }
 
-/// Scrubs the records of one turn, which share their request and many steps.
+/// Scrubs the records of one conversation, which share their requests and many steps.
 pub struct Scrubber<'a> {
     privacy: &'a PrivacyFilter,
     passed: HashSet<String>,
+    passed_bytes: usize,
 }
 
 impl PrivacyFilter {
     pub fn scrubber(&self) -> Scrubber<'_> {
-        Scrubber { privacy: self, passed: HashSet::default() }
+        // A set that grows hashes all its texts again.
+        Scrubber { privacy: self, passed: HashSet::with_capacity(200), passed_bytes: 0 }
     }
 
     /// Clears a stored record again, under today's rules.
@@ -58,10 +64,11 @@ impl Scrubber<'_> {
         let mut text = String::with_capacity(
             draft.parts.iter().map(|part| part.text.len().min(part.keep) + 32).sum(),
         );
+        let root = project.filter(|root| root.len() > 1).map(Finder::new);
         for part in &draft.parts {
-            let whole = relative_to(project, part.text);
+            let whole = relative_to(root.as_ref(), part.text);
             self.check(part.speaker)?;
-            self.check(&whole)?;
+            let visible = self.check(&whole)?;
             if part.speaker.len() <= 80 && part.speaker.bytes().all(|byte| byte.is_ascii_graphic())
             {
                 text += part.speaker;
@@ -69,7 +76,6 @@ impl Scrubber<'_> {
                 text += &headline(part.speaker, 80);
             }
             // Indented, so that no line of a trace can pass for another speaker's.
-            let visible = printable(&whole);
             let clipped = clip(visible.trim(), part.keep);
             let filled = lines(&clipped).map(str::trim_end).filter(|line| !line.is_empty());
             for (index, line) in filled.enumerate() {
@@ -78,38 +84,61 @@ impl Scrubber<'_> {
             }
             text.push('\n');
         }
-        let label = relative_to(project, draft.label);
+        let label = relative_to(root.as_ref(), draft.label);
         self.check(&label)?;
         self.check(&names(&draft.meta))?;
         Ok(Scrubbed(Record { meta: draft.meta.clone(), label: headline(&label, 120), text }))
     }
 
-    fn check(&mut self, text: &str) -> Result<(), Violation> {
-        if !self.passed.contains(text) {
-            self.privacy.check_strictly(text)?;
-            self.passed.insert(text.to_owned());
+    /// Keeps memory from following the length of a conversation.
+    pub fn end_turn(&mut self) {
+        if self.passed_bytes > REMEMBERED_BYTES {
+            self.passed.clear();
+            self.passed_bytes = 0;
         }
-        Ok(())
+    }
+
+    /// What can be seen of `text`, if it passes [`PrivacyFilter::check_strictly`].
+    fn check<'t>(&mut self, text: &'t str) -> Result<Cow<'t, str>, Violation> {
+        let visible = printable(text);
+        if !visible.is_empty() && !self.passed.contains(&*visible) {
+            self.privacy.first_breach(&visible, Examples::Refused)?;
+            self.passed.insert(visible.to_string());
+            self.passed_bytes += visible.len();
+        }
+        Ok(visible)
     }
 }
 
-fn relative_to<'a>(project: Option<&str>, text: &'a str) -> Cow<'a, str> {
-    let Some(root) = project.filter(|root| root.len() > 1 && text.contains(root)) else {
-        return text.into();
-    };
-    let mut pieces = text.split(root);
-    let mut relative = String::with_capacity(text.len());
-    relative += pieces.next().unwrap_or_default();
-    for rest in pieces {
+/// `text` with a dot in place of the project's folder, which `root` finds.
+fn relative_to<'a>(root: Option<&Finder>, text: &'a str) -> Cow<'a, str> {
+    let Some(root) = root else { return text.into() };
+    let mut relative = String::new();
+    let mut copied = 0;
+    for start in root.find_iter(text.as_bytes()) {
+        let end = start + root.needle().len();
+        let rest = &text[end..];
         let is_longer_name = rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
-        relative += if is_longer_name { root } else { "." };
-        relative += rest;
+        if !is_longer_name {
+            relative.reserve(text.len() - copied);
+            relative += &text[copied..start];
+            relative.push('.');
+            copied = end;
+        }
     }
-    relative.into()
+    if copied == 0 {
+        return text.into();
+    }
+    (relative + &text[copied..]).into()
 }
 
 /// The words of a head that came from the trace.
 fn names(meta: &RecordMeta) -> String {
+    let mut names = String::with_capacity(128);
     let items = meta.items.iter().map(|item| item.name.as_str());
-    items.chain(meta.model.as_deref()).chain([&*meta.agent]).collect::<Vec<_>>().join("\n")
+    for name in items.chain(meta.model.as_deref()) {
+        names += name;
+        names.push('\n');
+    }
+    names + &meta.agent
 }
