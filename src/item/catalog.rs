@@ -105,12 +105,21 @@ impl Catalog {
 
     /// Every item that an agent could mean by `name`, whatever its prefix.
     pub fn called(&self, name: &str) -> impl Iterator<Item = &Item> {
-        let places = self.by_name.get(&bare_name(name).to_lowercase());
+        // A trace lists hundreds of names, and nearly all are in lower case already.
+        let name = bare_name(name);
+        let places = if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+            self.by_name.get(name)
+        } else {
+            self.by_name.get(&name.to_lowercase())
+        };
         places.into_iter().flatten().map(|&place| &self.items[place])
     }
 
-    pub fn at(&self, path: &str) -> Option<&Item> {
-        let path = path.trim_start_matches("./").trim_end_matches('/');
+    pub fn at(&self, mut path: &str) -> Option<&Item> {
+        while let Some(rest) = path.strip_prefix("./") {
+            path = rest;
+        }
+        let path = path.trim_end_matches('/');
         self.by_path.get(path).filter(|_| !path.is_empty()).map(|&place| &self.items[place])
     }
 

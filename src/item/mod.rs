@@ -222,7 +222,10 @@ pub(crate) fn slug(id: &str) -> String {
 
 /// A name without its plugin's prefix, or the slash that it was typed with.
 pub(crate) fn bare_name(name: &str) -> &str {
-    name.rsplit([':', '/']).next().unwrap_or(name)
+    match memchr::memrchr2(b':', b'/', name.as_bytes()) {
+        Some(separator) => &name[separator + 1..],
+        None => name,
+    }
 }
 
 /// Whether `name` is safe as one part of a path or a branch name.

@@ -16,11 +16,14 @@ const KINSHIP: f64 = 0.25;
 
 /// Identifies an item's body, however its lines end or are indented.
 pub(crate) fn version(body: &str) -> BodyVersion {
-    BodyVersion(Hash::of([lines(body)
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")]))
+    let mut bare = String::with_capacity(body.len());
+    for line in lines(body).map(str::trim).filter(|line| !line.is_empty()) {
+        if !bare.is_empty() {
+            bare.push('\n');
+        }
+        bare += line;
+    }
+    BodyVersion(Hash::of([bare]))
 }
 
 pub(crate) struct Versions<'a> {
