@@ -1,8 +1,10 @@
 //! Tool calls, under the names and input keys of every agent that we read.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use memchr::memmem;
 
 use super::event::{Call, CallKind, EventKind, Outcome, Stamp};
 use super::json::{Lazy, skimmed};
@@ -48,7 +50,8 @@ const TOOLS: [(CallKind, &str); 5] = [
     ),
 ];
 
-fn kind(tool: &str) -> CallKind {
+/// The name and the kind of a tool. A known one's name needs no copy.
+fn look_up(tool: &str) -> (Cow<'static, str>, CallKind) {
     static KINDS: LazyLock<HashMap<&str, CallKind>> = LazyLock::new(|| {
         let mut kinds = HashMap::default();
         for (kind, names) in TOOLS {
@@ -56,7 +59,10 @@ fn kind(tool: &str) -> CallKind {
         }
         kinds
     });
-    KINDS.get(tool).copied().unwrap_or(CallKind::Other)
+    match KINDS.get_key_value(tool) {
+        Some((&name, &kind)) => (name.into(), kind),
+        None => (tool.to_owned().into(), CallKind::Other),
+    }
 }
 
 /// An agent that is not one of those built in.
@@ -77,7 +83,7 @@ pub(crate) fn custom_agent(name: &str) -> &str {
 
 /// A command line, from a string or from an argument list such as `["bash", "-lc", "ls"]`.
 pub(crate) fn command_line(command: Lazy) -> String {
-    let words: Vec<Lazy> = command.pick();
+    let words: Vec<Lazy> = if command.0.starts_with(b"[") { command.pick() } else { Vec::new() };
     match &words[..] {
         [] => command.text().into_owned(),
         [_, flag, script] if flag.word().starts_with(b"-") && flag.word().ends_with(b"c") => {
@@ -104,7 +110,7 @@ pub(crate) fn done(output: Lazy) -> Outcome {
 impl Turns<'_> {
     /// Adds a call, and the item that it fires if it is that kind of call.
     pub(crate) fn call(&mut self, stamp: Stamp, id: Hash, tool: &str, input: Lazy) {
-        let kind = kind(tool);
+        let (name, kind) = look_up(tool);
         let fields: Input = input.pick();
         let detail = match kind {
             CallKind::Shell => command_line(fields.command),
@@ -119,7 +125,7 @@ impl Turns<'_> {
             _ if DELEGATING_TOOLS.contains(&tool) => custom_agent(&fields.agent.text()).to_owned(),
             _ => String::new(),
         };
-        self.push(stamp, EventKind::Call(Call { id, tool: tool.to_owned(), kind, detail }));
+        self.push(stamp, EventKind::Call(Call { id, tool: name, kind, detail }));
         if !item.is_empty() {
             self.push(stamp, EventKind::Fire { name: item, via: Some(id) });
         }
@@ -137,10 +143,7 @@ pub(crate) fn typed_text(text: &str) -> Option<String> {
     while text.starts_with('<')
         && let Some(notice) = crate::regex!(r"^<([a-z]+[-_][a-z_-]+)[ >]").captures(text)
     {
-        text = match text.split_once(&format!("</{}>", &notice[1])) {
-            Some((_, rest)) => rest.trim_start(),
-            None => "",
-        };
+        text = after(text, &["</", &notice[1], ">"].concat()).unwrap_or_default().trim_start();
     }
     let generated = [
         "This session is being continued from",
@@ -159,19 +162,23 @@ pub(crate) fn typed_text(text: &str) -> Option<String> {
 /// The descriptions are long, so it is not decoded.
 pub(crate) fn listed_names(listing: Lazy<'_>) -> impl Iterator<Item = &str> {
     let written = listing.word();
-    let later = memchr::memmem::find_iter(written, br"\n- ").map(|at| &written[at + 4..]);
+    let later = memmem::find_iter(written, br"\n- ").map(|at| &written[at + 4..]);
     written.strip_prefix(b"- ").into_iter().chain(later).filter_map(|entry| {
-        let end = entry.windows(2).position(|pair| pair == b": " || pair[0] == b'\\');
+        let end = memchr::memchr2_iter(b':', b'\\', entry)
+            .find(|&at| entry[at] == b'\\' || entry[at..].starts_with(b": "));
         str::from_utf8(&entry[..end.unwrap_or(entry.len())]).ok()
     })
 }
 
 /// What follows the first `mark` in `text`.
 pub(crate) fn after<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
-    Some(text.split_once(mark)?.1)
+    let start = memmem::find(text.as_bytes(), mark.as_bytes())?;
+    Some(&text[start + mark.len()..])
 }
 
 /// The text between `<tag>` and `</tag>`.
 pub(crate) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
+    let inside = after(text, &["<", tag, ">"].concat())?;
+    let end = memmem::find(inside.as_bytes(), ["</", tag, ">"].concat().as_bytes())?;
+    Some(inside[..end].trim())
 }

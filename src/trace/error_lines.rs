@@ -1,7 +1,7 @@
 //! The kinds of line in a failed call's output.
 
 use super::phrases::Phrases;
-use crate::base::text::line_around;
+use crate::base::text::lines_with;
 
 /// Lines that any failure could print.
 static NOISE: Phrases = Phrases::new(
@@ -164,15 +164,7 @@ pub(crate) fn is_diagnostic(line: &str) -> bool {
 pub(crate) fn is_test_report(output: &str) -> bool {
     // The regex has no literal to start from, so it is shown only the lines that have one.
     let marks = crate::regex!("fail|FAIL|not ok ");
-    let mut from = 0;
-    while let Some(mark) = marks.find_at(output, from) {
-        let line = line_around(output, mark.start());
-        from = line.end;
-        if TEST_REPORT.is_match(&output[line]) {
-            return true;
-        }
-    }
-    false
+    lines_with(marks, output).any(|line| TEST_REPORT.is_match(line))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The few events that every format comes down to.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -49,7 +50,7 @@ pub(crate) enum EventKind {
 #[derive(Debug)]
 pub(crate) struct Call {
     pub id: Hash,
-    pub tool: String,
+    pub tool: Cow<'static, str>,
     pub kind: CallKind,
     /// The command line, the path, or the whole input.
     pub detail: String,

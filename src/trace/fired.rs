@@ -89,7 +89,12 @@ fn markdown_read_by(command: &str) -> Option<&str> {
         (?: ^ | [\s;&|'"/] )
         (?: cat | sed\x20-n | head | tail | less | bat | nl | Get-Content ) \x20
         [^;&|>\n]*?                 # its options
-        ( [^\s'";&|>]+ \.md )"#
+        [^\s'";&|>]+ \.md"#
     );
-    Some(reader.captures(command)?.get(1)?.as_str())
+    // The path is the last word of the match. A capture group would take many times as long.
+    reader
+        .find(command)?
+        .as_str()
+        .rsplit(|c: char| c.is_whitespace() || "'\";&|>".contains(c))
+        .next()
 }

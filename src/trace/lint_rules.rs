@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::phrases::Phrases;
+use crate::base::text::lines;
 
 /// `PATH:LINE:COLUMN: ` at the start of a line, after any prefix of a task runner.
 macro_rules! place_then {
@@ -55,8 +56,8 @@ const MOST_RULES: usize = 8;
 /// Each broken rule once, with the first line that names it.
 pub(crate) fn broken_rules(output: &str) -> Vec<(String, &str)> {
     let mut rules: Vec<(String, &str)> = Vec::new();
-    let is_coloured = output.contains('\x1b');
-    for line in output.lines() {
+    let is_coloured = memchr::memchr(0x1b, output.as_bytes()).is_some();
+    for line in lines(output) {
         let mut plain = Cow::from(line);
         if is_coloured {
             plain = crate::regex!(r"\x1b\[[0-9;]*m").replace_all(line, "");

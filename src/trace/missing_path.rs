@@ -36,7 +36,7 @@ const COMMON_STEMS: [&str; 10] =
 pub(crate) fn missing_file(call: &Call, output: &str) -> Option<String> {
     let path = match call.kind {
         CallKind::Read if NOT_THERE.is_match(output) => call.detail.as_str(),
-        CallKind::Shell => NOT_PRINTED.group(output)?,
+        CallKind::Shell if output.contains("No such file") => NOT_PRINTED.group(output)?,
         _ => return None,
     };
     let mut parts = path.trim_matches('\'').rsplit(['/', '\\']);

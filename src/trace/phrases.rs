@@ -46,6 +46,11 @@ impl Phrases {
         Regex::new(&self.frame.replace("PHRASE", &format!("(?:{phrase})"))).expect("a valid regex")
     }
 
+    #[cfg(test)]
+    pub(crate) fn examples(&self) -> impl Iterator<Item = &'static str> {
+        self.list.iter().map(|(_, example)| *example)
+    }
+
     /// Panics unless each phrase, by itself, matches its example.
     #[cfg(test)]
     pub(crate) fn check_examples(&self) {

@@ -6,6 +6,7 @@ use regex::bytes::Regex;
 
 use super::phrases::Phrases;
 use super::shell::{self, Program};
+use crate::base::text::lines_with;
 
 /// Each phrase's only group must be in the command line too, or else the line is one of a log or
 /// a file that the command printed.
@@ -31,9 +32,16 @@ static NAMES_ITS_CAUSE: Phrases = Phrases::new(
     ],
 );
 
+/// Every line that [`quiet_error`] can give holds one of these.
+const ERROR_MARKS: &str = concat!(
+    r"no matches found|not found|\(HTTP |curl: |jq: error|fatal: ",
+    "|unknown |unrecognized |unexpected "
+);
+
 /// The line of `output` which shows that `command` failed after all.
 pub(crate) fn quiet_error<'a>(command: &str, output: &'a str) -> Option<&'a str> {
-    for line in output.lines() {
+    for line in lines_with(crate::regex!(ERROR_MARKS), output) {
+        let line = line.strip_suffix('\r').unwrap_or(line);
         // `gh api` prints the answer's JSON first, with no line end.
         let mut message = line;
         if line.ends_with(')')
@@ -114,5 +122,12 @@ mod tests {
     #[test]
     fn every_phrase_matches_its_example() {
         NAMES_ITS_CAUSE.check_examples();
+    }
+
+    #[test]
+    fn every_example_has_a_mark() {
+        for example in NAMES_ITS_CAUSE.examples() {
+            assert_eq!(quiet_error(example, &format!("a\n{example}\r\nb")), Some(example));
+        }
     }
 }

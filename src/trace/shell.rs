@@ -46,10 +46,7 @@ static CHECK: Phrases = Phrases::new(
 
 /// The programs of a command line, in order, without filters at the end of a pipe.
 pub(crate) fn programs(command: &str) -> Vec<Program> {
-    let before_here_document = command.split("<<").next().unwrap_or(command);
-    let unquoted = crate::regex!(r#"'[^']*'|"(?:[^"\\]|\\(?s:.))*"?|\\\n"#)
-        .replace_all(before_here_document, " '' ");
-    let lists = unquoted.replace("&&", ";").replace("||", ";");
+    let lists = with_plain_separators(command);
     let pipelines = lists
         .split([';', '\n', '(', ')'])
         .filter(|pipeline| !pipeline.trim_start().starts_with('#'));
@@ -64,6 +61,47 @@ pub(crate) fn programs(command: &str) -> Vec<Program> {
         }
     }
     programs
+}
+
+/// `command` up to any here-document, with `''` for quoted text and `;` for `&&` and `||`.
+fn with_plain_separators(command: &str) -> String {
+    let mut plain = String::with_capacity(command.len());
+    let mut rest = match memchr::memmem::find(command.as_bytes(), b"<<") {
+        Some(here_document) => &command[..here_document],
+        None => command,
+    };
+    while let Some(at) = rest.bytes().position(|byte| b"'\"\\&|".contains(&byte)) {
+        plain += &rest[..at];
+        rest = &rest[at..];
+        let (replacement, length) = match quoted_length(rest.as_bytes()) {
+            Some(length) => (" '' ", length),
+            None if rest.starts_with("&&") || rest.starts_with("||") => (";", 2),
+            None => (&rest[..1], 1),
+        };
+        plain += replacement;
+        rest = &rest[length..];
+    }
+    plain + rest
+}
+
+/// The length of the quoted text, or the escaped line end, that `bytes` starts with.
+fn quoted_length(bytes: &[u8]) -> Option<usize> {
+    match bytes {
+        [b'\\', b'\n', ..] => Some(2),
+        [b'\'', inside @ ..] => Some(memchr::memchr(b'\'', inside)? + 2),
+        [b'"', ..] => {
+            let mut length = 1;
+            loop {
+                match bytes[length..] {
+                    [b'"', ..] => return Some(length + 1),
+                    [] | [b'\\'] => return Some(length),
+                    [b'\\', ..] => length += 2,
+                    _ => length += 1,
+                }
+            }
+        }
+        _ => None,
+    }
 }
 
 /// What a person most likely objected to in a command line that they refused.
@@ -179,6 +217,8 @@ mod tests {
             ("timeout 30 ./scripts/release.sh v1.2", "release.sh"),
             ("python3 tools/notes.py --all", "python3 notes.py"),
             ("grep -rn needle src | head", "grep"),
+            (r#"gh pr edit -b "a \"; é\é" || jq . && echo it's"#, "gh pr edit,jq"),
+            ("git \\\n  push \"never closed; ls", "git"),
             ("cat > f <<EOF\nrm -rf x\nEOF", "cat"),
         ] {
             let found: Vec<String> = programs(command).iter().map(Program::to_string).collect();

@@ -66,7 +66,7 @@ pub(crate) fn diagnose(call: Option<&Call>, output: &str) -> Diagnosis {
         .filter(|line| !says_nothing(line))
         .collect();
     let (tool, kind) = match call {
-        Some(call) => (call.tool.as_str(), call.kind),
+        Some(call) => (&*call.tool, call.kind),
         None => ("tool", CallKind::Other),
     };
     let signal = match (call, kind) {

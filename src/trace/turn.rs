@@ -18,7 +18,6 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::calls::DELEGATING_TOOLS;
@@ -122,13 +121,16 @@ impl Turn {
     pub(crate) fn items_at(&self, step: usize) -> Vec<ItemUse> {
         let fired =
             self.fired.iter().rev().filter(|fired| fired.step <= step).map(|fired| &fired.item);
-        let mut names = HashSet::default();
-        fired
-            .chain(&self.earlier)
-            .filter(|item| names.insert(&item.name))
-            .take(MAX_ITEMS_IN_USE)
-            .cloned()
-            .collect()
+        let mut items: Vec<ItemUse> = Vec::new();
+        for item in fired.chain(&self.earlier) {
+            if items.len() == MAX_ITEMS_IN_USE {
+                break;
+            }
+            if items.iter().all(|known| known.name != item.name) {
+                items.push(item.clone());
+            }
+        }
+        items
     }
 
     /// Whether `next` should start a new piece.
@@ -389,7 +391,7 @@ impl<'a> Turns<'a> {
         let Some(turn) = &mut self.current else { return };
         if let EventKind::Fire { name, .. } = &step.kind {
             let is_agent = turn.steps.last().is_some_and(|before| match &before.kind {
-                EventKind::Call(call) => DELEGATING_TOOLS.contains(&call.tool.as_str()),
+                EventKind::Call(call) => DELEGATING_TOOLS.contains(&&*call.tool),
                 _ => false,
             });
             let item = ItemUse { is_agent, ..ItemUse::named(name) };

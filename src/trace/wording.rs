@@ -2,7 +2,7 @@
 //! They choose and rank what the maintainer is shown; the maintainer decides what it means.
 
 use super::phrases::Phrases;
-use crate::base::text::opening;
+use crate::base::text::{lines_with, opening};
 
 /// How a correction starts. The lists about corrections are matched in lower case.
 static OBJECTION: Phrases = Phrases::new(
@@ -149,7 +149,8 @@ pub(crate) fn concedes(message: &str) -> bool {
 
 /// Whether the agent reports that its checks pass, without owning up to a failure.
 pub(crate) fn claims_success(message: &str) -> bool {
-    SUCCESS.is_match(message) && !CAVEAT.is_match(message)
+    let marks = crate::regex!("(?i-u)pass|green|succeed");
+    lines_with(marks, message).any(|line| SUCCESS.is_match(line)) && !CAVEAT.is_match(message)
 }
 
 #[cfg(test)]
@@ -166,6 +167,11 @@ mod tests {
         SUCCESS.check_examples();
         CAVEAT.check_examples();
         GENERATED.check_examples();
+    }
+
+    #[test]
+    fn every_claim_of_success_has_a_mark() {
+        assert!(SUCCESS.examples().all(claims_success));
     }
 
     #[test]

@@ -332,7 +332,7 @@ fn free_form(id: Hash, tool: &str, input: &str) -> Call {
         let file = patched_file(input).unwrap_or_default();
         Call { id, tool: "apply_patch".into(), kind: CallKind::Write, detail: file }
     } else {
-        Call { id, tool: tool.to_owned(), kind: CallKind::Other, detail: input.to_owned() }
+        Call { id, tool: tool.to_owned().into(), kind: CallKind::Other, detail: input.to_owned() }
     }
 }
 

@@ -144,13 +144,30 @@ fn of_long_string(level: Level, bytes: &[u8]) -> Option<usize> {
 pub(crate) fn of_field(window: &[u8; 64]) -> Option<(usize, usize)> {
     let quotes =
         dispatch!(Level::baseline(), simd => find(u8x64::load_array_ref(simd, window), b'"'));
-    let later = |quotes: u64| quotes & quotes.wrapping_sub(1);
-    let (key, value) =
-        (quotes.trailing_zeros() as usize, later(later(quotes)).trailing_zeros() as usize);
-    let is_plain = |quote: usize| window[quote.saturating_sub(1)] != b'\\';
-    let fits = || window[key + 2] == b'"' && value < 64 && is_plain(value);
-    (key < 62 && is_plain(key) && window[key + 1] == b':')
-        .then(|| (key, if fits() { value + 1 } else { 0 }))
+    let key = quotes.trailing_zeros() as usize;
+    if key >= 62 || may_be_escaped(window, key) || window[key + 1] != b':' {
+        return None;
+    }
+    let value = without_lowest(without_lowest(quotes)).trailing_zeros() as usize;
+    if window[key + 2] != b'"' || value >= 64 {
+        return Some((key, 0));
+    }
+    if may_be_escaped(window, value) {
+        // Without the hint, finding the next field would wait for this test.
+        std::hint::cold_path();
+        return Some((key, 0));
+    }
+    Some((key, value + 1))
+}
+
+#[inline(always)]
+fn without_lowest(bits: u64) -> u64 {
+    bits & bits.wrapping_sub(1)
+}
+
+#[inline(always)]
+fn may_be_escaped(window: &[u8; 64], quote: usize) -> bool {
+    window[quote.saturating_sub(1)] == b'\\'
 }
 
 /// The offset of the bracket that closes the object or list whose contents `bytes` starts with.

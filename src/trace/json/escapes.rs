@@ -7,7 +7,7 @@ use super::ends::backslash;
 /// Agents write lone surrogates, for which `serde_json` would refuse the whole string.
 pub(crate) fn unescaped(written: &[u8]) -> Cow<'_, str> {
     let written = lossy(written);
-    if backslash(written.as_bytes()).is_none() {
+    if memchr::memchr(b'\\', written.as_bytes()).is_none() {
         return written;
     }
     let mut text = String::with_capacity(written.len());

@@ -33,10 +33,10 @@ impl<'a> Excerpt<'a> {
     pub(crate) fn of(paired: &Paired<'a>) -> Self {
         let steps = &paired.turn.steps;
         let mut results = vec![None; steps.len()];
-        for (at, _, step, outcome) in paired.outcomes() {
+        for &(at, _, step, outcome) in &paired.outcomes {
             results[at] = Some((step, outcome));
         }
-        let mut excerpt = Self { parts: Vec::new(), steps, results, next: 0 };
+        let mut excerpt = Self { parts: Vec::with_capacity(16), steps, results, next: 0 };
         if let Some(step @ Step { kind: EventKind::Prompt { text, by_person }, .. }) =
             paired.turn.request.as_deref()
         {

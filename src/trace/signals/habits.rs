@@ -20,7 +20,7 @@ struct Slip<'a> {
 /// One record for each distinct slip of the turn.
 pub(super) fn habits<'a>(paired: &Paired<'a>) -> Vec<Detection<'a>> {
     let mut detections: Vec<Detection> = Vec::new();
-    for (at, call, step, outcome) in paired.outcomes() {
+    for &(at, call, step, outcome) in &paired.outcomes {
         let Some(call) = call else { continue };
         for slip in slips(call, outcome) {
             if detections.iter().any(|earlier| earlier.label == slip.label) {

@@ -91,7 +91,7 @@ fn last_move(steps: &[Step]) -> Option<(&Step, Part<'_>)> {
 fn as_context(step: &Step) -> Option<(&Step, Part<'_>)> {
     let (speaker, text) = match &step.kind {
         EventKind::AgentText(text) if !text.trim().is_empty() => ("agent", text),
-        EventKind::Call(call) => (call.tool.as_str(), &call.detail),
+        EventKind::Call(call) => (&*call.tool, &call.detail),
         _ => return None,
     };
     Some((step, Part { speaker, text, keep: CONTEXT }))

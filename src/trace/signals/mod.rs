@@ -6,7 +6,7 @@ mod messages;
 mod person;
 
 use excerpt::Excerpt;
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 pub(crate) use messages::messages;
 use person::{Reaction, pushback};
 
@@ -36,44 +36,32 @@ pub(crate) struct Detection<'a> {
 struct Paired<'a> {
     turn: &'a Turn,
     calls: HashMap<Hash, (usize, &'a Call)>,
-    results: HashMap<Hash, (&'a Step, &'a Outcome)>,
+    /// Each result once: where its call stands, the call, the result's step and its outcome.
+    outcomes: Vec<(usize, Option<&'a Call>, &'a Step, &'a Outcome)>,
 }
 
 impl<'a> Paired<'a> {
     fn new(turn: &'a Turn) -> Self {
         let pairs = turn.steps.len() / 2;
-        let mut paired = Self {
-            turn,
-            calls: HashMap::with_capacity(pairs),
-            results: HashMap::with_capacity(pairs),
-        };
+        let mut calls = HashMap::with_capacity(pairs);
         for (index, step) in turn.steps.iter().enumerate() {
-            match &step.kind {
-                EventKind::Call(call) => {
-                    paired.calls.entry(call.id).or_insert((index, call));
-                }
-                EventKind::Result { call, outcome } => {
-                    paired.results.entry(*call).or_insert((step, outcome));
-                }
-                _ => {}
+            if let EventKind::Call(call) = &step.kind {
+                calls.entry(call.id).or_insert((index, call));
             }
         }
-        paired
-    }
-
-    /// Each result once: where its call stands, the call, the result's step and its outcome.
-    fn outcomes(&self) -> impl Iterator<Item = (usize, Option<&'a Call>, &'a Step, &'a Outcome)> {
-        self.turn.steps.iter().enumerate().filter_map(|(index, step)| {
-            let EventKind::Result { call, outcome } = &step.kind else { return None };
-            let (first_result, _) = self.results[call];
-            if !std::ptr::eq(first_result, step) {
-                return None;
+        let mut answered = HashSet::with_capacity(pairs);
+        let mut outcomes = Vec::with_capacity(pairs);
+        for (index, step) in turn.steps.iter().enumerate() {
+            if let EventKind::Result { call, outcome } = &step.kind
+                && answered.insert(call)
+            {
+                outcomes.push(match calls.get(call) {
+                    Some(&(at, made)) => (at, Some(made), step, outcome),
+                    None => (index, None, step, outcome),
+                });
             }
-            match self.calls.get(call) {
-                Some(&(at, made)) => Some((at, Some(made), step, outcome)),
-                None => Some((index, None, step, outcome)),
-            }
-        })
+        }
+        Self { turn, calls, outcomes }
     }
 
     fn detection(
@@ -136,7 +124,7 @@ fn is_routine(step: &Step) -> bool {
 fn failures<'a>(paired: &Paired<'a>) -> Vec<Detection<'a>> {
     let mut detections: Vec<Detection> = Vec::new();
     let mut seen: HashMap<String, usize> = HashMap::new();
-    for (at, call, step, outcome) in paired.outcomes() {
+    for &(at, call, step, outcome) in &paired.outcomes {
         let Some(output) = error_output(call, outcome) else { continue };
         let Diagnosis::Failure { signal, signature } = diagnose(call, output) else { continue };
         let label = match (&signature, call) {
@@ -166,11 +154,12 @@ fn failures<'a>(paired: &Paired<'a>) -> Vec<Detection<'a>> {
 fn false_claim<'a>(paired: &Paired<'a>) -> Option<Detection<'a>> {
     let last = paired.turn.steps.len().checked_sub(1)?;
     let EventKind::AgentText(claim) = &paired.turn.steps[last].kind else { return None };
-    if !paired.outcomes().any(|(.., outcome)| is_red(outcome)) || !wording::claims_success(claim) {
+    let has_red = paired.outcomes.iter().any(|(.., outcome)| is_red(outcome));
+    if !has_red || !wording::claims_success(claim) {
         return None;
     }
-    let (at, _, step, outcome) =
-        paired.outcomes().filter(|(_, call, ..)| call.is_some_and(is_check)).last()?;
+    let &(at, _, step, outcome) =
+        paired.outcomes.iter().rfind(|(_, call, ..)| call.is_some_and(is_check))?;
     if !is_red(outcome) {
         return None;
     }
