@@ -15,7 +15,7 @@ use crate::store::Store;
 use crate::workspace::ProjectClass;
 
 /// Ids go into the store many at a time, because it rewrites a bucket for each lot.
-const TALLIES_AT_ONCE: usize = 1 << 15;
+const IDS_AT_ONCE: usize = 1 << 15;
 
 /// The files that no worker has taken yet, each with the cursor of its last reading.
 type Queue<'a> = Mutex<std::vec::IntoIter<(&'a Trace, Option<String>)>>;
@@ -34,7 +34,7 @@ pub(crate) fn read_all(
     }
     let queue = &Mutex::new(work.into_iter());
     std::thread::scope(|scope| {
-        let (sender, parcels) = mpsc::sync_channel(4);
+        let (sender, parcels) = mpsc::sync_channel(3);
         for _ in 0..rayon::current_num_threads().min(files.len()) {
             let outbox = Outbox::new(sender.clone());
             scope.spawn(move || read_queue(rules, queue, outbox));
@@ -57,13 +57,17 @@ fn read_queue<'a>(rules: &'a Rules<'a>, queue: &Queue<'a>, mut outbox: Outbox<'a
 
 fn write_all(store: &Store, parcels: mpsc::Receiver<Vec<Batch>>, scan: &mut Scan) -> Result<()> {
     let mut tallies = Vec::new();
+    let mut messages = Vec::new();
     for mut batch in parcels.into_iter().flatten() {
         tallies.append(&mut batch.tallies);
-        if tallies.len() >= TALLIES_AT_ONCE {
+        messages.extend(batch.messages.iter().map(|message| message.id));
+        if tallies.len() + messages.len() >= IDS_AT_ONCE {
             count(store, std::mem::take(&mut tallies), scan)?;
+            store.mark_as_messages(std::mem::take(&mut messages))?;
         }
         write(store, batch, scan)?;
     }
+    store.mark_as_messages(messages)?;
     count(store, tallies, scan)
 }
 
@@ -95,11 +99,8 @@ fn write(store: &Store, mut batch: Batch, scan: &mut Scan) -> Result<()> {
     for project in &batch.projects {
         store.add_project(project)?;
     }
-    for entry in &batch.entries {
+    for entry in batch.entries.iter().chain(&batch.messages) {
         store.put(Some(file.id), entry)?;
-    }
-    for message in &batch.messages {
-        store.put_message(file.id, message)?;
     }
     for used in &batch.uses {
         store.add_use(used)?;

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
+use foldhash::HashSet;
 
-use super::{Entry, Store};
+use super::Store;
 use crate::base::error::Result;
 use crate::base::hash::Hash;
 use crate::base::ids::ProjectId;
@@ -35,7 +36,7 @@ pub struct Topic {
 }
 
 /// How far the sifter has come in one conversation.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Heard {
     pub has_sorted: bool,
     pub first_unsorted: Option<DateTime<Utc>>,
@@ -50,42 +51,70 @@ pub struct MessageTotals {
 }
 
 impl Store {
-    pub fn put_message(&self, source: Hash, entry: &Entry) -> Result<()> {
-        self.put(Some(source), entry)?;
-        self.execute("INSERT OR IGNORE INTO messages (id) VALUES (?)", [entry.id])?;
+    /// Notes that these records are messages.
+    pub fn mark_as_messages(&self, mut ids: Vec<Hash>) -> Result<()> {
+        // In the table's order, each row goes next to the one before.
+        ids.sort_unstable_by_key(|id| id.0.cast_signed());
+        let mut insert =
+            self.db.prepare_cached("INSERT OR IGNORE INTO messages (id) VALUES (?)")?;
+        for id in ids {
+            insert.execute([id])?;
+        }
         Ok(())
+    }
+
+    pub fn has_sorted_messages(&self) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM messages WHERE sorted)";
+        Ok(self.db.query_row(sql, [], |row| row.get(0))?)
     }
 
     pub fn message_totals(&self) -> Result<MessageTotals> {
         const SQL: &str = "
-            SELECT count(*) FILTER (WHERE refused IS NULL),
-                   count(*) FILTER (WHERE refused IN ('credential', 'tenant'))
-            FROM records INDEXED BY heads WHERE id IN (SELECT id FROM messages)";
+            SELECT count(*) FILTER (WHERE signal = 'message'),
+                   count(*) FILTER (
+                       WHERE refused IN ('credential', 'tenant') AND id IN (SELECT id FROM messages)
+                   )
+            FROM records INDEXED BY heads";
         let (kept, refused): (u32, u32) = self.db.query_row(SQL, [], |row| row.try_into())?;
         Ok(MessageTotals { kept: kept as usize, refused: refused as usize })
     }
 
     /// Shows `visit` the id and the project of each message that the sifter has not read.
     pub fn visit_unsorted(&self, mut visit: impl FnMut(Hash, Option<ProjectId>)) -> Result<()> {
-        const SQL: &str = "
-            SELECT id, project FROM records INDEXED BY heads CROSS JOIN messages USING (id)
-            WHERE signal = 'message' AND NOT sorted";
+        const SQL: &str =
+            "SELECT id, project FROM records INDEXED BY heads WHERE signal = 'message'";
+        let sorted = self.sorted_messages()?;
         self.rows(SQL, [], |row| {
-            visit(row.get(0)?, row.get(1)?);
+            let id = row.get(0)?;
+            if !sorted.contains(&id) {
+                visit(id, row.get(1)?);
+            }
             Ok(())
         })
     }
 
     /// By conversation, for those that have messages.
     pub fn heard(&self) -> Result<HashMap<Hash, Heard>> {
-        const SQL: &str = "
-            SELECT origin, max(sorted), min(at) FILTER (WHERE NOT sorted)
-            FROM records INDEXED BY heads CROSS JOIN messages USING (id)
-            WHERE signal = 'message' GROUP BY origin";
-        self.rows(SQL, [], |row| {
-            let first_unsorted = row.get::<_, Option<i64>>(2)?.map(super::time);
-            Ok((row.get(0)?, Heard { has_sorted: row.get(1)?, first_unsorted }))
-        })
+        const SQL: &str =
+            "SELECT id, origin, at FROM records INDEXED BY heads WHERE signal = 'message'";
+        let sorted = self.sorted_messages()?;
+        let messages: Vec<(Hash, Hash, i64)> = self.rows(SQL, [], |row| Ok(row.try_into()?))?;
+        let mut conversations: HashMap<Hash, Heard> = HashMap::new();
+        for (id, origin, at) in messages {
+            let heard = conversations.entry(origin).or_default();
+            let at = super::time(at);
+            if sorted.contains(&id) {
+                heard.has_sorted = true;
+            } else if heard.first_unsorted.is_none_or(|first| at < first) {
+                heard.first_unsorted = Some(at);
+            }
+        }
+        Ok(conversations)
+    }
+
+    /// Looking each message up in this set is several times faster than a join.
+    fn sorted_messages(&self) -> Result<HashSet<Hash>> {
+        self.rows("SELECT id FROM messages WHERE sorted", [], |row| Ok(row.get(0)?))
     }
 
     pub fn mark_sorted(&self, message: Hash) -> Result<()> {

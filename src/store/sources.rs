@@ -106,7 +106,7 @@ impl Store {
     /// Refuses all that barred conversations gave before their verdict was known.
     pub fn refuse_barred(&self) -> Result<()> {
         let sql = "SELECT id, reason FROM barred JOIN records INDEXED BY heads USING (origin) \
-            WHERE refused IS NULL";
+            WHERE refused IS NULL AND EXISTS (SELECT 1 FROM barred)";
         let records: Vec<(Hash, String)> =
             self.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
         for (id, reason) in records {

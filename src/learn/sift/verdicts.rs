@@ -42,7 +42,8 @@ pub(crate) struct Verdicts<'a> {
 impl<'a> Verdicts<'a> {
     pub(crate) fn load(workspace: &'a Workspace) -> Result<Self> {
         let Workspace { store, catalog, .. } = workspace;
-        Ok(Self { catalog, heard: store.heard()?, reversals: store.reversals()? })
+        let heard = if store.has_sorted_messages()? { store.heard()? } else { HashMap::new() };
+        Ok(Self { catalog, heard, reversals: store.reversals()? })
     }
 
     /// Whether it is a guess at words that the sifter has read. If they taught anything, they are
