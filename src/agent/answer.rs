@@ -1,8 +1,11 @@
-//! Structured answers: asked for by schema, validated whole, and retried once with the errors.
+//! Structured answers: asked for by schema, validated, and retried once with the errors.
 
-use schemars::JsonSchema;
+use std::borrow::Cow;
+
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Agent, Call, Reply, Supervisor};
@@ -19,6 +22,30 @@ pub enum Validated<V> {
     Valid(V),
     /// With what is wrong, worded for the model.
     Refused(Vec<String>),
+    /// No correction would save it. It is not shown again, since a model copies what it is shown.
+    StartOver(String),
+}
+
+/// One entry of a list in an answer, or why it cannot be read. It has the schema of `T`, and a bad
+/// one does not spoil the rest of the answer.
+#[derive(Debug)]
+pub(crate) struct Entry<T>(pub Result<T, String>);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Entry<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let read = serde_json::from_value(Value::deserialize(deserializer)?);
+        Ok(Self(read.map_err(|cause| format!("does not fit the schema: {}", unquoted(&cause)))))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Entry<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
 }
 
 /// How asking ended, when the model did reply.
@@ -63,10 +90,15 @@ impl Supervisor {
         let mut retried = false;
         loop {
             let reply = self.call(agent, &call)?;
+            let mut can_be_corrected = true;
             let problems = match parse(&reply) {
                 Ok(answer) => match validate(answer)? {
                     Validated::Valid(valid) => return Ok(Asked::Answered(valid)),
                     Validated::Refused(problems) => problems,
+                    Validated::StartOver(problem) => {
+                        can_be_corrected = false;
+                        vec![problem]
+                    }
                 },
                 Err(problem) => vec![problem],
             };
@@ -78,12 +110,16 @@ impl Supervisor {
             let mut feedback =
                 String::from("\nYour first answer was refused, and none of it was applied.\n");
             // An answer that holds a leak is not sent on a second trip.
-            if check.leak(&given)?.is_none() {
+            if can_be_corrected && check.leak(&given)?.is_none() {
                 let echo = clip(&given, ECHO_BYTES.min(call.prompt.len()));
                 feedback += &format!("<output>\n{}\n</output>\n", fence(&echo));
             }
             feedback += &format!("<errors>\n- {}\n</errors>\n", fence(&problems.join("\n- ")));
-            feedback += "Give the whole answer again, corrected.\n";
+            feedback += if can_be_corrected {
+                "Give the whole answer again, corrected.\n"
+            } else {
+                "Give a different answer.\n"
+            };
             call.prompt += &self.filter.mask(&feedback);
         }
     }

@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub(crate) use answer::{Asked, Validated, schema_of};
+pub(crate) use answer::{Asked, Entry, Validated, schema_of};
 pub(crate) use budget::{Caps, Spent};
 pub(crate) use call::{Access, Call, Installed, Limit, Reply, Task, ToolCall};
 pub(crate) use filter::{CheckedFolder, Filter};

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::batch::Batch;
-use crate::agent::{Validated, schema_of};
+use crate::agent::{Entry, Validated, schema_of};
 use crate::base::error::Result;
 use crate::base::record::Signal;
 use crate::base::text::{headline, words};
@@ -18,9 +18,9 @@ use crate::workspace::Workspace;
 const MAX_SUMMARY_CHARS: usize = 240;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Answer<Topic, Miss> {
-    topics: Vec<Topic>,
-    missed: Option<Vec<Miss>>,
+pub(super) struct Answer {
+    topics: Vec<Entry<TopicAnswer>>,
+    missed: Option<Vec<Entry<MissAnswer>>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,8 +49,18 @@ struct MissAnswer {
     messages: Vec<String>,
 }
 
+/// Narrowed to what can be right, for models that are held to their schema.
 pub(super) fn schema() -> Value {
-    schema_of::<Answer<TopicAnswer, MissAnswer>>()
+    let mut schema = schema_of::<Answer>();
+    // A batch has too many ids to list.
+    let id = json!({ "type": "string", "pattern": "^M[0-9]+$" });
+    let topic = &mut schema["properties"]["topics"]["items"]["properties"];
+    topic["slug"]["minLength"] = 1.into();
+    for list in ["messages", "stated", "contradicts"] {
+        topic[list]["items"] = id.clone();
+    }
+    schema["properties"]["missed"]["items"]["properties"]["messages"]["items"] = id;
+    schema
 }
 
 /// The usable part of an answer. Messages are given by the index of their line in the batch.
@@ -74,7 +84,7 @@ pub(super) struct SortedTopic {
 }
 
 pub(super) fn validate(
-    answer: Answer<Value, Value>,
+    answer: Answer,
     workspace: &Workspace,
     batch: &Batch,
     check: &OutputCheck,
@@ -97,8 +107,8 @@ pub(super) fn validate(
     if sorting.topics.is_empty() && !sorting.problems.is_empty() {
         return Ok(Validated::Refused(sorting.problems));
     }
-    for (entry, number) in answer.missed.into_iter().flatten().zip(1..) {
-        if let Ok(miss) = serde_json::from_value::<MissAnswer>(entry)
+    for (Entry(entry), number) in answer.missed.into_iter().flatten().zip(1..) {
+        if let Ok(miss) = entry
             && let Some(item) = workspace.catalog.find(miss.item.trim())
             && item.can_fire_unasked()
         {
@@ -114,14 +124,16 @@ pub(super) fn validate(
     Ok(Validated::Valid(sorting))
 }
 
-fn topic(entry: Value, workspace: &Workspace, batch: &Batch) -> Result<SortedTopic, &'static str> {
-    let Ok(given) = serde_json::from_value::<TopicAnswer>(entry) else {
-        return Err("does not fit the schema");
-    };
+fn topic(
+    entry: Entry<TopicAnswer>,
+    workspace: &Workspace,
+    batch: &Batch,
+) -> Result<SortedTopic, String> {
+    let given = entry.0?;
     let slug = words(&given.slug).join("-");
     let privacy = &workspace.privacy;
     if !is_slug(&slug) || privacy.check_strictly(&format!("{} {slug}", given.slug)).is_err() {
-        return Err("needs a slug of a few general words, in ASCII");
+        return Err("needs a slug of a few general words, in ASCII".into());
     }
     let stated = lines(batch, &given.stated.unwrap_or_default());
     let contradicts = lines(batch, &given.contradicts.unwrap_or_default());
@@ -129,7 +141,7 @@ fn topic(entry: Value, workspace: &Workspace, batch: &Batch) -> Result<SortedTop
     all.extend(stated.union(&contradicts));
     let absorbs = given.absorbs.unwrap_or_default();
     if all.is_empty() && absorbs.is_empty() {
-        return Err("lists no id of a message");
+        return Err("lists no id of a message, such as `M12`".into());
     }
     let signal = match given.kind {
         Kind::Rule => Signal::Rule,
