@@ -56,6 +56,8 @@ impl Backend for Text {
 /// because small models copy tags into their answers.
 fn whole_prompt(call: &Call) -> Result<String> {
     let mut parts = vec![call.system.to_owned()];
+    // What changes least comes first, where a server can keep it cached.
+    parts.extend(call.schema.as_ref().map(schema_request));
     let items = call.task().map(Task::instructions_and_items).unwrap_or_default();
     if !items.is_empty() {
         for item in items {
@@ -71,7 +73,9 @@ fn whole_prompt(call: &Call) -> Result<String> {
         parts.push("# Request".into());
     }
     parts.push(call.prompt.clone());
-    parts.extend(call.schema.as_ref().map(schema_request));
+    if call.schema.is_some() {
+        parts.push("Answer with the JSON object alone, on one line.".into());
+    }
     parts.retain(|part| !part.is_empty());
     Ok(parts.join("\n\n") + "\n")
 }

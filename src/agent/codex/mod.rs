@@ -216,5 +216,13 @@ fn make_strict(schema: &mut Value) {
     if let Some(items) = fields.get_mut("items") {
         make_strict(items);
     }
-    fields.shift_remove("default");
+    if let Some(Value::Array(forms)) = fields.get_mut("anyOf") {
+        for form in forms {
+            make_strict(form);
+        }
+    }
+    // These are not among the keywords that strict mode documents.
+    for keyword in ["default", "minLength", "maxLength"] {
+        fields.shift_remove(keyword);
+    }
 }
