@@ -5,9 +5,14 @@ use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::base::frontmatter::with_line_ends_of;
-use crate::base::text::{headline, printable};
+use crate::base::text::{headline, printable, without_bom};
+
+/// Up to this size, listing a text's lines in a schema costs little.
+const SHORT_TEXT_BYTES: usize = 1_500;
+const TO_ADD: &str = "to add new text, use `append`, which needs no target";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
@@ -24,6 +29,51 @@ pub enum Op {
     Append,
     Replace,
     InsertAfter,
+}
+
+/// The schema of one edit, in which only `append` goes without a target. With `targets`, it must
+/// be one of those.
+pub(crate) fn schema(targets: Option<&[&str]>) -> Value {
+    let append = json!({
+        "type": "object",
+        "properties": {
+            "op": { "type": "string", "enum": ["append"] },
+            "content": { "type": "string", "minLength": 1 },
+        },
+        "required": ["op", "content"],
+    });
+    let target = match targets {
+        Some([]) => return append,
+        Some(targets) => json!({ "type": "string", "enum": targets }),
+        None => json!({ "type": "string", "minLength": 1 }),
+    };
+    let targeted = json!({
+        "type": "object",
+        "properties": {
+            "op": { "type": "string", "enum": ["replace", "insert_after"] },
+            "target": target,
+            "content": { "type": "string" },
+        },
+        "required": ["op", "target", "content"],
+    });
+    json!({ "anyOf": [append, targeted] })
+}
+
+/// The lines of a short text, if each of them can be named in a schema as a target.
+pub(crate) fn lines_as_targets(text: &str) -> Option<Vec<&str>> {
+    if text.len() > SHORT_TEXT_BYTES {
+        return None;
+    }
+    let mut lines = Vec::new();
+    for line in without_bom(text).lines().filter(|line| !["", "---"].contains(&line.trim())) {
+        // Codex's strict mode refuses a listed value that JSON has to escape.
+        let is_plain = !line.contains(['"', '\\', '\t']) && printable(line) == line;
+        if !is_plain || places_of(text, line).len() > 1 {
+            return None;
+        }
+        lines.push(line);
+    }
+    Some(lines)
 }
 
 /// Applies every edit in order, keeping all other bytes, or says which one does not fit.
@@ -68,6 +118,9 @@ impl Edit {
                 let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
                 (text.len()..text.len(), format!("{gap}{}\n", self.content.trim_end()))
             }
+            Op::Replace if self.content.is_empty() => {
+                (with_its_line_end(&text, self.find(&text)?), String::new())
+            }
             Op::Replace => (self.find(&text)?, self.content.clone()),
             Op::InsertAfter => {
                 let end = self.find(&text)?.end;
@@ -96,7 +149,7 @@ impl Edit {
     fn find(&self, text: &str) -> Result<Range<usize>, String> {
         let target = self.target.as_deref().unwrap_or_default();
         if target.is_empty() {
-            return Err("`replace` and `insert_after` need a `target`".into());
+            return Err(format!("`replace` and `insert_after` need a `target`; {TO_ADD}"));
         }
         let mut places = places_of(text, target);
         if places.is_empty() {
@@ -105,10 +158,26 @@ impl Edit {
         let quoted = headline(target, 60);
         match &places[..] {
             [place] => Ok(place.clone()),
-            [] => Err(format!("the target `{quoted}` does not occur; copy it exactly")),
+            [] => Err(format!(
+                "the target `{quoted}` does not occur in the text that is being edited; copy a \
+                 line of that text exactly, or, {TO_ADD}"
+            )),
             _ => Err(format!("the target `{quoted}` occurs more than once; quote more of it")),
         }
     }
+}
+
+/// A whole line that is deleted leaves no blank one behind.
+fn with_its_line_end(text: &str, span: Range<usize>) -> Range<usize> {
+    let starts_a_line = span.start == 0 || text[..span.start].ends_with('\n');
+    if starts_a_line && !text[..span.end].ends_with('\n') {
+        for line_end in ["\n", "\r\n"] {
+            if text[span.end..].starts_with(line_end) {
+                return span.start..span.end + line_end.len();
+            }
+        }
+    }
+    span
 }
 
 /// The first and the last place of `target`, which may overlap.
@@ -158,6 +227,13 @@ mod tests {
         assert_eq!(edited(text, Op::Replace, "a\nb", "x\ny").unwrap(), "\u{feff}x\r\ny\r\nc");
         assert_eq!(edited(text, Op::InsertAfter, "b", "x").unwrap(), "\u{feff}a\r\nb\r\nx\r\nc");
         assert_eq!(edited(text, Op::Append, "", "x").unwrap(), "\u{feff}a\r\nb\r\nc\r\nx\r\n");
+    }
+
+    #[test]
+    fn a_deleted_line_leaves_no_gap() {
+        assert_eq!(edited("a\r\nb\r\nc", Op::Replace, "b", "").unwrap(), "a\r\nc");
+        assert_eq!(edited("a\nb\n\nc", Op::Replace, "b\n", "").unwrap(), "a\n\nc");
+        assert_eq!(edited("a b\nc", Op::Replace, " b", "").unwrap(), "a\nc");
     }
 
     #[test]

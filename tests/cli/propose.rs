@@ -92,13 +92,6 @@ fn the_proposer_gets_the_wiki_and_no_hidden_case() {
     Knows: a
     </item>
 
-    <page slug="a-lesson" kind="failure-mode" seen="3">
-    title: About a-lesson
-    summary: It goes wrong.
-    body:
-    The body of a-lesson.
-    </page>
-
     <ledger>
     - DATE rejected, then closed (0.20 to 0.20; failed: gain): Add a rule [a-lesson]
     </ledger>
@@ -112,6 +105,14 @@ fn the_proposer_gets_the_wiki_and_no_hidden_case() {
      Knows: a
     +Be careful.
     </diff>
+    Do not offer that again.
+
+    <page slug="a-lesson" kind="failure-mode" seen="3">
+    title: About a-lesson
+    summary: It goes wrong.
+    body:
+    The body of a-lesson.
+    </page>
 
     <evidence about="the current text's scores on hidden cases, from 0 to 1">
     - case-ae6121: 1.00
@@ -120,6 +121,8 @@ fn the_proposer_gets_the_wiki_and_no_hidden_case() {
     - case-eca8da: 0.00, fired and was wrong
     - case-8dc054: 0.00, fired and was wrong
     </evidence>
+
+    If the item lacks a rule, write it as a full sentence that says when it applies, with any command, name or pattern copied exactly. An exact rule needs no example. Add it with `append`, unless it corrects a line or belongs under a heading.
     "###);
     });
 }
@@ -132,9 +135,10 @@ fn bad_changes_are_refused_before_any_run() {
     let append = |content: &str| json!({ "edits": [{ "op": "append", "content": content }] });
     for (change, reason) in [
         (replace("Knows: a", "Knows:  a"), "leaves the text as it is"),
-        (replace("nowhere", "x"), "does not occur"),
+        (replace("nowhere", "x"), "to add new text, use `append`"),
+        (replace("name: changelog", "name: changelog\ndescription: New."), "`description` twice"),
         (json!({ "path": "skills/other/SKILL.md" }), "another path"),
-        (json!({ "action": "create", "text": "New" }), "must be `patch`"),
+        (json!({ "action": "create", "text": "New" }), "give the change as `edits`"),
         (json!({ "pages": ["unrelated"] }), "`unrelated` is not a page about this item"),
         (append("If asked to please see to the small matter of B, say right."), "hidden test case"),
         (replace("description: Writes", "description: \"Writes"), "no longer loads"),

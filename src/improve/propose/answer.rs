@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::checks;
 use super::context::{ProposerContext, SYSTEM};
-use crate::agent::{Access, Agent, Asked, Call, Supervisor, Validated, schema_of};
+use crate::agent::{Access, Agent, Asked, Call, Supervisor, Validated};
 use crate::base::config::Role;
 use crate::base::edit::{self, Edit};
 use crate::base::error::Result;
@@ -14,11 +14,12 @@ use crate::base::frontmatter::with_line_ends_of;
 use crate::base::text::{headline, printable, without_bom};
 use crate::git::{File, join};
 use crate::item::{Bundle, Item};
-use crate::privacy::{OutputCheck, added_hidden_text};
+use crate::privacy::{OutputCheck, added_hidden_text, fence};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 struct Answer {
-    action: Action,
+    /// Not asked for, since `edits` or `text` tell it. A model may still give one.
+    action: Option<Action>,
     #[serde(default)]
     #[schemars(!default)]
     title: String,
@@ -95,26 +96,42 @@ pub(crate) fn ask(
 }
 
 /// Narrowed to what can be right for this item, for models that are held to their schema.
+/// The fields are in the order in which they are best thought of.
 fn schema(context: &ProposerContext) -> Value {
-    let mut schema = schema_of::<Answer>();
-    let (action, unused) =
-        if context.incumbent.is_some() { ("patch", "text") } else { ("create", "edits") };
-    let fields = &mut schema["properties"];
-    fields["action"]["enum"] = json!([action, "none"]);
-    let slugs: Vec<&String> = context.pages.iter().map(|page| &page.slug).collect();
-    if slugs.is_empty() {
-        fields["pages"]["maxItems"] = 0.into();
-    } else {
-        fields["pages"]["items"]["enum"] = json!(slugs);
+    let mut fields = json!({});
+    if !context.trims && !context.pages.is_empty() {
+        let slugs: Vec<&String> = context.pages.iter().map(|page| &page.slug).collect();
+        let slug = json!({ "type": "string", "enum": slugs });
+        fields["pages"] = json!({ "type": "array", "items": slug, "minItems": 1 });
     }
-    fields["file"]["description"] = format!("Leave it out for {}", context.item.file_name()).into();
-    if let Some(fields) = fields.as_object_mut() {
-        if context.other_files.is_empty() {
-            fields.shift_remove("file");
-        }
-        fields.shift_remove(unused);
+    fields["reason"] = json!({ "type": "string" });
+    if context.incumbent.is_some() {
+        let edit = edit::schema(targets(context).as_deref());
+        fields["edits"] = json!({ "type": "array", "items": edit });
+    } else {
+        fields["text"] = json!({ "type": "string" });
+    }
+    fields["title"] =
+        json!({ "description": "What changes, in a few words", "type": "string", "minLength": 1 });
+    let required: Vec<&String> = fields.as_object().into_iter().flat_map(Map::keys).collect();
+    let mut schema = json!({ "type": "object", "properties": fields, "required": required });
+    if !context.other_files.is_empty() {
+        schema["properties"]["file"] = json!({
+            "type": ["string", "null"],
+            "description": format!("Leave it out for {}", context.item.file_name()),
+        });
     }
     schema
+}
+
+/// None where a target may be any text.
+fn targets<'a>(context: &'a ProposerContext) -> Option<Vec<&'a str>> {
+    let text = context.item.document.text();
+    // A schema reaches the model as it is, so it cannot hold what a prompt would have fenced.
+    if context.trims || !context.other_files.is_empty() || fence(text) != printable(text) {
+        return None;
+    }
+    edit::lines_as_targets(text)
 }
 
 fn validate(
@@ -136,7 +153,7 @@ fn validate(
     if let Some(problem) = hidden("", &title).or_else(|| hidden("", &reason)) {
         return Ok(Validated::Refused(vec![problem]));
     }
-    if answer.action == Action::None {
+    if answer.action(context) == Action::None {
         return Ok(Validated::Valid(ProposerReply::NoChange(reason)));
     }
     let text = match answer.new_text(old, context) {
@@ -158,10 +175,13 @@ fn validate(
         pages.clear();
     }
     let proposed = ProposedChange { file, text, title, reason, pages };
-    Ok(match checks::refusal(context, &proposed) {
-        Some(problem) => Validated::Refused(vec![problem]),
-        None => Validated::Valid(ProposerReply::Change(proposed)),
-    })
+    if let Some(problem) = checks::refusal(context, &proposed) {
+        return Ok(Validated::Refused(vec![problem]));
+    }
+    if let Some(problem) = checks::repetition(context, &proposed) {
+        return Ok(Validated::StartOver(problem));
+    }
+    Ok(Validated::Valid(ProposerReply::Change(proposed)))
 }
 
 fn leak(text: &str, context: &ProposerContext, check: &OutputCheck) -> Result<Option<String>> {
@@ -180,6 +200,23 @@ fn hidden(before: &str, after: &str) -> Option<String> {
 }
 
 impl Answer {
+    /// Empty `edits` or an empty `text` say that nothing should change.
+    fn action(&self, context: &ProposerContext) -> Action {
+        if let Some(action) = self.action {
+            return action;
+        }
+        let has_edits = self.edits.as_ref().is_some_and(|edits| !edits.is_empty());
+        let has_text = self.text.as_ref().is_some_and(|text| !text.trim().is_empty());
+        let has_either_field = self.edits.is_some() || self.text.is_some();
+        if has_either_field && !has_edits && !has_text {
+            Action::None
+        } else if context.incumbent.is_some() {
+            Action::Patch
+        } else {
+            Action::Create
+        }
+    }
+
     /// All that the model wrote, but for lines that it copied from the item into its edits.
     fn written_beyond(&self, item: &str) -> String {
         let shown = printable(item);
@@ -203,7 +240,9 @@ impl Answer {
             return Err(format!("only {} can be changed, not another path", item.path));
         }
         let named = self.file.as_deref().unwrap_or_default().trim().trim_start_matches("./");
-        if self.action == Action::None || ["", item.file_name(), &item.path].contains(&named) {
+        if self.action(context) == Action::None
+            || ["", item.file_name(), &item.path].contains(&named)
+        {
             return Ok(None);
         }
         let mut files = context.other_files.keys();
@@ -222,21 +261,20 @@ impl Answer {
     fn new_text(&self, old: &str, context: &ProposerContext) -> Result<String, String> {
         let edits = self.edits.as_deref().unwrap_or_default();
         let whole = self.text.as_deref().unwrap_or_default().trim();
+        let action = self.action(context);
         if context.incumbent.is_none() {
-            if self.action == Action::Create && !whole.is_empty() {
+            if action == Action::Create && !whole.is_empty() {
                 return Ok(format!("{whole}\n"));
             }
-            return Err(
-                "the item does not exist, so the action must be `create`, with `text`".into()
-            );
+            return Err("the item does not exist, so give the whole file in `text`".into());
         }
-        if self.action == Action::Patch && !edits.is_empty() {
+        if action == Action::Patch && !edits.is_empty() {
             edit::apply(old, edits)
-        } else if self.action == Action::Patch && !whole.is_empty() {
+        } else if action == Action::Patch && !whole.is_empty() {
             let byte_order_mark = &old[..old.len() - without_bom(old).len()];
             Ok(with_line_ends_of(old, &format!("{byte_order_mark}{whole}\n")))
         } else {
-            Err("the item exists, so the action must be `patch`, with `edits`".into())
+            Err("the item exists, so give the change as `edits`".into())
         }
     }
 }

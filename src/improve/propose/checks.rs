@@ -40,11 +40,12 @@ pub(crate) fn refusal(context: &ProposerContext, proposed: &ProposedChange) -> O
             return Some(format!("`{slug}` is not a page about this item"));
         }
     }
-    if let Some(problem) =
-        frontmatter(context, &candidate.item.document).or_else(|| powers(old, new))
-    {
-        return Some(problem);
-    }
+    frontmatter(context, &candidate.item.document).or_else(|| powers(old, new))
+}
+
+/// The refusal of a change that has been tried before.
+pub(crate) fn repetition(context: &ProposerContext, proposed: &ProposedChange) -> Option<String> {
+    let candidate = context.candidate(proposed);
     let diff = candidate.diff(context.incumbent.as_ref());
     let incumbent = context.incumbent.as_ref().map(|incumbent| &incumbent.digest);
     let earlier = context.failed().rfind(|earlier| {
@@ -52,9 +53,12 @@ pub(crate) fn refusal(context: &ProposerContext, proposed: &ProposedChange) -> O
             earlier.candidate == candidate.digest && earlier.incumbent.as_ref() == incumbent;
         is_same_step || is_same_idea(&earlier.diff, &diff)
     })?;
+    let way_out = match context.untried_page() {
+        Some(page) => format!("take another cause, such as that of the page `{}`", page.slug),
+        None => "try another cause or another kind of fix".to_owned(),
+    };
     Some(format!(
-        "this repeats the change of {}, which failed or was turned down; try another \
-         cause or another kind of fix",
+        "this repeats the change of {}, which was made, failed or was turned down; {way_out}",
         earlier.date
     ))
 }
@@ -75,10 +79,10 @@ fn plain_refusal(
         return Some("`title` is empty");
     }
     if old.text().split_whitespace().eq(new.text().split_whitespace()) {
-        return Some("the change leaves the text as it is; answer `none` if nothing would help");
+        return Some("the change leaves the text as it is; give no edits if nothing would help");
     }
     if context.trims && new.text().len() >= old.text().len() {
-        return Some("a trim must make the text shorter; answer `none` if nothing can go");
+        return Some("a trim must make the text shorter; give no edits if nothing can go");
     }
     if !context.trims && proposed.pages.is_empty() && !context.pages.is_empty() {
         return Some("`pages` must list the slugs of the pages that the change rests on");
@@ -92,7 +96,7 @@ fn plain_refusal(
         return Some("the change adds too much; make the smallest one that removes the cause");
     }
     if new.body().trim().len() * 4 < old.body().trim().len() {
-        return Some("the change deletes most of the item; keep the rules that work");
+        return Some("the change deletes most of the item; keep what works, and `append` to it");
     }
     if context.workspace.privacy.check(new.text()).is_err() {
         return Some("the changed text holds a credential or a tenant literal");
@@ -115,6 +119,14 @@ fn frontmatter(context: &ProposerContext, new: &Document) -> Option<String> {
         }
         return None;
     }
+    if let Some(key) = repeated_key(new)
+        && repeated_key(old).is_none()
+    {
+        return Some(format!(
+            "the frontmatter would have `{}` twice; `replace` the line that is there",
+            headline(key, 40)
+        ));
+    }
     let needs_description = old.string("description").is_some()
         || context.incumbent.is_none() && item.kind != Kind::Command;
     if old.is_well_formed() && !new.is_well_formed()
@@ -134,6 +146,11 @@ fn frontmatter(context: &ProposerContext, new: &Document) -> Option<String> {
         return Some("`description` must stay within 1,024 characters".into());
     }
     None
+}
+
+fn repeated_key(document: &Document) -> Option<&str> {
+    let mut seen = HashSet::new();
+    document.keys().find(|key| !seen.insert(*key))
 }
 
 fn has_long_description(document: &Document) -> bool {

@@ -208,6 +208,16 @@ impl<'a> ProposerContext<'a> {
         self.hidden.iter().any(|(length, hidden)| !runs(text, *length).is_disjoint(hidden))
     }
 
+    /// Whether a change has been proposed for a page, whatever came of it.
+    pub(crate) fn was_tried(&self, page: &Page) -> bool {
+        self.history.iter().any(|(proposal, _)| proposal.pages.contains(&page.slug))
+    }
+
+    /// The best-evidenced page for which no change has been proposed.
+    pub(crate) fn untried_page(&self) -> Option<&Page> {
+        self.pages.iter().copied().find(|page| !self.was_tried(page))
+    }
+
     /// The text of one of `other_files`, or else of the main file.
     pub(crate) fn text_of(&self, file: Option<&str>) -> &str {
         match file.and_then(|file| self.other_files.get(file)) {

@@ -111,13 +111,7 @@ impl ProposerContext<'_> {
             element("item", &[("name", &item.name), ("kind", &item.kind.to_string())], &text),
         ];
         parts.extend(self.files(slot));
-        parts.extend(self.pages_and_index(slot));
-        let outcomes = self.training.iter().map(|outcome| fence(&clip(outcome, slot / 4)) + "\n");
-        let outcomes = take_within_budget(slot, outcomes).concat();
-        if !outcomes.is_empty() {
-            let about = "training cases that were just run";
-            parts.push(format!("<evidence about=\"{about}\">\n{outcomes}</evidence>\n"));
-        }
+        // Failed changes come before the evidence, since a model tends to copy what it read last.
         let ledger =
             take_within_budget(slot / 4, self.ledger().iter().map(|row| fence(row))).concat();
         if !ledger.is_empty() {
@@ -130,10 +124,37 @@ impl ProposerContext<'_> {
             slot,
             turned_down.filter_map(|(proposal, _)| self.diff(proposal, slot / 3)),
         ));
-        if let Some(scores) = self.scores() {
-            parts.push(scores);
+        parts.extend(self.pages_and_index(slot));
+        if self.training.is_empty() {
+            parts.extend(self.scores());
+        } else {
+            let outcomes = self.training.iter().map(|run| fence(&clip(run, slot / 4)) + "\n");
+            let outcomes = take_within_budget(slot, outcomes).concat();
+            let about = "training cases that were just run";
+            parts.push(format!("<evidence about=\"{about}\">\n{outcomes}</evidence>\n"));
+        }
+        if !self.trims {
+            parts.push(self.closing());
         }
         parts.join("\n")
+    }
+
+    /// The task once more, for a model that has lost sight of its instructions.
+    fn closing(&self) -> String {
+        let mut text = String::new();
+        if !self.training.is_empty() {
+            text += "In the training cases, follow the lines marked `correction`. ";
+        }
+        if let Some(page) = self.untried_page() {
+            let slug = &page.slug;
+            text += &format!("Of the pages with no change yet, `{slug}` has the most evidence. ");
+        }
+        text += "If the item lacks a rule, write it as a full sentence that says when it applies, \
+                 with any command, name or pattern copied exactly. An exact rule needs no example.";
+        if self.incumbent.is_some() {
+            text += " Add it with `append`, unless it corrects a line or belongs under a heading.";
+        }
+        text + "\n"
     }
 
     /// The item's other Markdown files: whole while they fit, and the rest by name.
@@ -185,7 +206,8 @@ impl ProposerContext<'_> {
         } else {
             proposal.verdict.to_string()
         };
-        Some(format!("<diff outcome=\"{outcome}\">\n{}</diff>\n", fence(&clip(&diff, limit))))
+        let diff = fence(&clip(&diff, limit));
+        Some(format!("<diff outcome=\"{outcome}\">\n{diff}</diff>\nDo not offer that again.\n"))
     }
 
     /// Writes the one folder that the proposer may read.
