@@ -6,6 +6,7 @@ mod common;
 mod admission;
 mod agents;
 mod aim;
+mod answers;
 mod boundary;
 mod caps;
 mod copies;

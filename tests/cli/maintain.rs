@@ -60,7 +60,7 @@ fn writes_a_page_an_index_and_a_log() {
     </record>
     </contrast>
 
-    Put each of the 3 failing records above on a page or dismiss it.
+    Put each of the 3 failing records above on a page or dismiss it. Records that teach different rules go on different pages. Start a new page's `summary` with the general rule, and copy any command, name or pattern in it exactly.
     "###);
     insta::assert_snapshot!(Model::filing(&world, "a-lesson").run(&world, &["maintain"]), @r###"
     Read 4 files: 6 tool calls, 2 failed; 3 new records.
@@ -234,7 +234,7 @@ fn a_trial_run_and_bad_answers_consume_nothing() {
         (json!({ "text": "{\"pages\": [{\"slug\": \"wrong-fl" }), "cut off"),
         (answer(vec![]), "no failing record"),
         (answer(vec![page("../../escape", &ids)]), "a slug is"),
-        (answer(vec![page("good", &ids), page("bad", &["R7".into()])]), "`R7` is not the id"),
+        (answer(vec![page("bad", &["R7".into()])]), "`R7` is not the id"),
         (
             answer(vec![json!({ "slug": "new", "records": ids, "title": " ", "body": "b" })]),
             "blank: `kind`, `title`, `summary`",

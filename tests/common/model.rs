@@ -14,6 +14,7 @@ pub struct Request {
     pub role: String,
     pub system: String,
     pub prompt: String,
+    pub schema: Value,
     pub model: Option<String>,
     /// The name and text of each installed item.
     pub items: Vec<(String, String)>,
@@ -94,6 +95,7 @@ impl Model {
                     role: text(&input["role"]),
                     system: text(&input["system"]),
                     prompt: text(&input["prompt"]),
+                    schema: input["schema"].clone(),
                     model: input["model"].as_str().map(str::to_owned),
                     items: input["items"].as_array().unwrap().iter().map(item).collect(),
                     item_paths: input["items"]

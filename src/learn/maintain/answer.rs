@@ -4,21 +4,28 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::batch::{Batch, PromptRecord};
+use crate::agent::Entry;
 use crate::base::edit::Edit;
-use crate::wiki::{FixIn, PageKind};
+use crate::wiki::{FixIn, PageKind, is_slug};
 
 pub(crate) const QUOTES: [char; 4] = ['\'', '"', '`', ' '];
 
+/// An answer as it was given.
 #[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct GivenAnswer {
+    #[serde(default)]
+    pub pages: Vec<Entry<PageAnswer>>,
+    #[serde(default)]
+    pub dismissed: Vec<Entry<Dismissed>>,
+    #[serde(default)]
+    pub note: String,
+}
+
+/// The entries that can be used.
+#[derive(Debug, Default)]
 pub(crate) struct Answer {
-    #[serde(default)]
-    #[schemars(!default)]
     pub pages: Vec<PageAnswer>,
-    #[serde(default)]
-    #[schemars(!default)]
     pub dismissed: Vec<Dismissed>,
-    #[serde(default)]
-    #[schemars(!default)]
     pub note: String,
 }
 
@@ -42,15 +49,6 @@ pub(crate) struct PageAnswer {
 pub(crate) struct Dismissed {
     pub record: String,
     pub reason: String,
-}
-
-/// With the batch's own ids, for models that are held to their schema.
-pub(crate) fn schema(batch: &Batch) -> serde_json::Value {
-    let mut schema = crate::agent::schema_of::<Answer>();
-    let ids = serde_json::json!(batch.shown().map(|shown| &shown.id).collect::<Vec<_>>());
-    schema["properties"]["pages"]["items"]["properties"]["records"]["items"]["enum"] = ids.clone();
-    schema["properties"]["dismissed"]["items"]["properties"]["record"]["enum"] = ids;
-    schema
 }
 
 /// A field that is blank was not given.
@@ -92,6 +90,12 @@ impl Answer {
     pub(crate) fn tidy(&mut self, batch: &Batch) {
         for page in &mut self.pages {
             page.slug = page.slug.trim_matches(QUOTES).to_owned();
+            while !is_slug(&page.slug)
+                && page.slug.split('-').all(is_slug)
+                && let Some(last_hyphen) = page.slug.rfind('-')
+            {
+                page.slug.truncate(last_hyphen);
+            }
         }
         for shown in batch.shown().filter(|shown| self.pages.iter().any(|page| page.cites(shown))) {
             self.dismissed.retain(|dismissed| !shown.is_named(&dismissed.record));

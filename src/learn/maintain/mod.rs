@@ -10,6 +10,7 @@ mod discard;
 mod placing;
 mod prompt;
 mod run;
+mod schema;
 mod shown_items;
 mod validator;
 
@@ -199,20 +200,30 @@ pub(crate) fn explain(
 ) -> Result<Explained> {
     let prompt = prompt::render(workspace, wiki, batch)?;
     let prompt_chars = SYSTEM.chars().count() + prompt.chars().count();
+    let mut known = Vec::new();
+    for page in wiki.pages.values().filter(|page| page.merged_into.is_none()) {
+        if prompt::shows(&prompt, page) {
+            known.push(page.slug.as_str());
+        }
+    }
     let call = Call {
         role: Role::Maintainer,
         system: SYSTEM,
         prompt,
-        schema: Some(answer::schema(batch)),
+        schema: Some(schema::schema(batch, &known)),
         access: Access::Nothing,
         timeout: workspace.config.call_timeout(),
     };
     let check = workspace.output_check(batch.shown().map(|shown| &shown.record))?;
     let validator = validator::AnswerValidator { workspace, wiki, batch, check: &check };
-    Ok(Explained {
-        answer: supervisor.ask(agent, &call, &check, |answer| validator.validate(answer))?,
-        prompt_chars,
-    })
+    let answer = supervisor.ask(agent, &call, &check, |answer| validator.validate(answer))?;
+    if let Asked::Answered(valid) = &answer
+        && let Some(problem) = valid.left_out.first()
+    {
+        let parts = count(valid.left_out.len(), "part");
+        supervisor.warn_once(&format!("left out {parts} of the maintainer's answer: {problem}"));
+    }
+    Ok(Explained { answer, prompt_chars })
 }
 
 fn describe(scan: &Scan) -> String {

@@ -33,10 +33,18 @@ pub(crate) fn render(workspace: &Workspace, wiki: &Wiki, batch: &Batch) -> Resul
     }
     let last = batch.units.iter().flat_map(|unit| &unit.examples).count();
     parts.push(format!(
-        "Put each of the {} above on a page or dismiss it.\n",
+        "Put each of the {} above on a page or dismiss it. Records that teach different rules \
+         go on different pages. Start a new page's `summary` with the general rule, and copy \
+         any command, name or pattern in it exactly.\n",
         count(last, if batch.contrast.is_empty() { "record" } else { "failing record" })
     ));
     Ok(parts.join("\n"))
+}
+
+/// Whether a prompt has a page, in full or as a line of the index.
+pub(super) fn shows(prompt: &str, page: &Page) -> bool {
+    let slug = &page.slug;
+    prompt.contains(&format!("<page slug=\"{slug}\"")) || prompt.contains(&format!("\n- {slug}: "))
 }
 
 /// What to search the wiki for.

@@ -1,10 +1,11 @@
-//! Validates the maintainer's answer whole, and turns its prose into a patch.
+//! Validates the maintainer's answer, and turns its prose into a patch.
+//! A bad entry is left out, and its records wait for the next call.
 
 use std::collections::BTreeSet;
 
-use super::answer::{Answer, PageAnswer, QUOTES, given};
-use super::batch::{Batch, PromptRecord};
-use crate::agent::Validated;
+use super::answer::{Answer, Dismissed, GivenAnswer, PageAnswer, QUOTES, given};
+use super::batch::{Batch, BatchGroup, PromptRecord};
+use crate::agent::{Entry, Validated};
 use crate::base::edit::{self, Edit, Op};
 use crate::base::error::Result;
 use crate::base::hash::Hash;
@@ -14,8 +15,8 @@ use crate::privacy::{OutputCheck, added_hidden_text};
 use crate::wiki::{self, Page, PagePatch, Patch, Prose, Wiki};
 use crate::workspace::Workspace;
 
-const MAX_TITLE_CHARS: usize = 200;
-const MAX_SUMMARY_CHARS: usize = 800;
+pub(super) const MAX_TITLE_CHARS: usize = 200;
+pub(super) const MAX_SUMMARY_CHARS: usize = 800;
 const MAX_BODY_BYTES: usize = 20_000;
 const REPHRASE: &str = "say it in general terms";
 const UNHIDE: &str = "leave it out, or put it in backticks";
@@ -26,6 +27,28 @@ pub(crate) struct ValidatedAnswer {
     pub rests_on: Vec<Hash>,
     /// Every record that the patch cites or dismisses.
     pub consumed: BTreeSet<Hash>,
+    /// What was wrong with the entries that were not used.
+    pub left_out: Vec<String>,
+}
+
+/// The entries that cannot be used.
+#[derive(Default)]
+struct LeftOut {
+    problems: Vec<String>,
+    /// The ids that they gave.
+    records: Vec<String>,
+}
+
+impl LeftOut {
+    fn add(&mut self, problem: String, records: &[String]) {
+        self.problems.push(problem);
+        self.records.extend_from_slice(records);
+    }
+
+    /// Such a group waits whole, or what was said of its other examples would decide for it.
+    fn concerns(&self, unit: &BatchGroup) -> bool {
+        unit.examples.iter().any(|shown| self.records.iter().any(|id| shown.is_named(id)))
+    }
 }
 
 pub(crate) struct AnswerValidator<'a> {
@@ -36,69 +59,98 @@ pub(crate) struct AnswerValidator<'a> {
 }
 
 impl AnswerValidator<'_> {
-    pub(crate) fn validate(&self, mut answer: Answer) -> Result<Validated<ValidatedAnswer>> {
+    pub(crate) fn validate(&self, given: GivenAnswer) -> Result<Validated<ValidatedAnswer>> {
+        let mut left_out = LeftOut::default();
+        // First, because every later message quotes its entry.
+        let mut answer = self.without_leaks(given, &mut left_out)?;
         answer.tidy(self.batch);
         answer.merge_repeated_slugs();
-        // Alone, because every other message quotes the answer.
-        let leaks = self.leaks(&answer)?;
-        if !leaks.is_empty() {
-            return Ok(Validated::Refused(leaks));
-        }
-        let mut problems = self.misnamed_records(&answer);
-        let mut pages = Vec::new();
-        for page in &answer.pages {
-            let slug = headline(&page.slug, 80);
-            match self.page_patch(page, &answer) {
-                Ok(patch) => {
-                    if let Some(problem) = self.outcome_problem(&patch)? {
-                        problems.push(format!("page `{slug}`: {problem}"));
-                    }
-                    pages.push(patch);
-                }
-                Err(problem) => problems.push(format!("page `{slug}`: {problem}")),
-            }
-        }
-        if !problems.is_empty() {
-            return Ok(Validated::Refused(problems));
-        }
+        left_out.problems.extend(self.misnamed_records(&answer));
+        let pages = self.page_patches(&mut answer, &mut left_out)?;
         let patch = Patch { pages, dismissals: Vec::new(), note: headline(&answer.note, 300) };
         let mut valid = ValidatedAnswer {
             patch,
             rests_on: self.batch.shown().map(|shown| shown.record.meta.id).collect(),
             consumed: BTreeSet::new(),
+            left_out: Vec::new(),
         };
-        for unit in &self.batch.units {
+        for unit in self.batch.units.iter().filter(|unit| !left_out.concerns(unit)) {
             self.place(unit, &answer, &mut valid);
         }
         if valid.consumed.is_empty() {
-            return Ok(Validated::Refused(vec![
-                "no failing record is on a page or dismissed".into(),
-            ]));
+            if left_out.problems.is_empty() {
+                let problem = "no failing record is on a page or dismissed; list each id under a \
+                               page's `records`, or in `dismissed`";
+                left_out.problems.push(problem.into());
+            }
+            return Ok(Validated::Refused(left_out.problems));
         }
         self.finish(&answer, &mut valid);
+        valid.left_out = left_out.problems;
         Ok(Validated::Valid(valid))
     }
 
-    fn leaks(&self, answer: &Answer) -> Result<Vec<String>> {
-        let mut problems = Vec::new();
-        for (page, number) in answer.pages.iter().zip(1..) {
-            if let Some(leak) = self.leak(&page.written())? {
-                problems.push(format!("entry {number} of `pages` holds {leak}; {REPHRASE}"));
+    /// The entries that can be read, and that give nothing away.
+    fn without_leaks(&self, given: GivenAnswer, left_out: &mut LeftOut) -> Result<Answer> {
+        let mut answer = Answer::default();
+        for (Entry(page), number) in given.pages.into_iter().zip(1..) {
+            let place = format!("entry {number} of `pages`");
+            match page {
+                Err(problem) => left_out.add(format!("{place} {problem}"), &[]),
+                Ok(page) => match self.leak(&page.written())? {
+                    Some(leak) => {
+                        left_out.add(format!("{place} holds {leak}; {REPHRASE}"), &page.records);
+                    }
+                    None => answer.pages.push(page),
+                },
             }
         }
-        let mut remarks = Vec::new();
-        for (dismissed, number) in answer.dismissed.iter().zip(1..) {
-            remarks.push((format!("entry {number} of `dismissed`"), &dismissed.reason));
-        }
-        remarks.push(("`note`".to_owned(), &answer.note));
-        for (place, text) in remarks {
-            if let Some(leak) = self.leak(text)? {
-                problems.push(format!("{place} holds {leak}; {REPHRASE}"));
-            } else if let Some(hidden) = added_hidden_text("", &one_line(text)) {
-                problems.push(format!("{place} holds {hidden}; {UNHIDE}"));
+        for (Entry(dismissed), number) in given.dismissed.into_iter().zip(1..) {
+            let place = format!("entry {number} of `dismissed`");
+            match dismissed {
+                Err(problem) => left_out.add(format!("{place} {problem}"), &[]),
+                Ok(Dismissed { record, reason }) => match self.remark_problem(&reason)? {
+                    Some(problem) => left_out.add(format!("{place} {problem}"), &[record]),
+                    None => answer.dismissed.push(Dismissed { record, reason }),
+                },
             }
         }
-        Ok(problems)
+        match self.remark_problem(&given.note)? {
+            Some(problem) => left_out.add(format!("`note` {problem}"), &[]),
+            None => answer.note = given.note,
+        }
+        Ok(answer)
+    }
+
+    fn remark_problem(&self, text: &str) -> Result<Option<String>> {
+        if let Some(leak) = self.leak(text)? {
+            return Ok(Some(format!("holds {leak}; {REPHRASE}")));
+        }
+        let hidden = added_hidden_text("", &one_line(text));
+        Ok(hidden.map(|hidden| format!("holds {hidden}; {UNHIDE}")))
+    }
+
+    /// A patch for each page that stays in the answer.
+    fn page_patches(&self, answer: &mut Answer, left_out: &mut LeftOut) -> Result<Vec<PagePatch>> {
+        let mut patches = Vec::new();
+        while let Some(page) = answer.pages.get(patches.len()) {
+            let problem = match self.page_patch(page, answer) {
+                Ok(patch) => match self.outcome_problem(&patch)? {
+                    Some(problem) => problem,
+                    None => {
+                        patches.push(patch);
+                        continue;
+                    }
+                },
+                Err(problem) => problem,
+            };
+            let slug = headline(&page.slug, 80);
+            left_out.add(format!("page `{slug}`: {problem}"), &page.records);
+            answer.pages.remove(patches.len());
+            // An earlier page may link to this one, so those are checked again.
+            patches.clear();
+        }
+        Ok(patches)
     }
 
     fn leak(&self, text: &str) -> Result<Option<String>> {
@@ -161,7 +213,7 @@ impl AnswerValidator<'_> {
         } else if let Some(target) = existing.and_then(|page| page.merged_into.as_ref()) {
             return Err(format!("it was merged into `{target}`; use that page"));
         } else if page.records.is_empty() {
-            return Err("it lists no records".into());
+            return Err("it lists no records; give their ids, such as `R1`".into());
         }
         let mut patch = match existing {
             Some(existing) => revision(page, existing)?,
@@ -214,7 +266,7 @@ impl AnswerValidator<'_> {
 
     fn check_prose(&self, prose: &Prose, before: &str, answer: &Answer) -> Result<(), String> {
         if prose.title.chars().count() > MAX_TITLE_CHARS {
-            return Err("the title is too long".into());
+            return Err("the title is too long; a few words are enough".into());
         }
         if prose.summary.chars().count() > MAX_SUMMARY_CHARS {
             return Err("the summary is too long; two sentences are enough".into());
@@ -223,7 +275,7 @@ impl AnswerValidator<'_> {
             return Err("the body is too long; keep it to about 30 lines".into());
         }
         if self.broken_links(&prose.body, answer) > self.broken_links(before, answer) {
-            return Err("it links to a file that does not exist".into());
+            return Err("it links to a file that does not exist; leave the link out".into());
         }
         if prose.body.contains("\n<<<<<<< ") {
             return Err("a line of the body starts like a merge conflict; indent it".into());
