@@ -1,6 +1,7 @@
 //! A change on a branch of its own. Each step looks before it acts, so a rerun repeats none.
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::Destination;
 use crate::base::error::{self, Result};
@@ -166,6 +167,34 @@ impl Destination<'_> {
             }
         }
         Ok(delivery)
+    }
+
+    /// Adds the commits of `branch` after its first `landed` to the branch `name`. False, with
+    /// nothing done, unless that is open and still at `tip`.
+    pub(crate) fn extend(
+        &self,
+        name: &str,
+        tip: Option<Oid>,
+        branch: &Branch,
+        landed: usize,
+    ) -> Result<bool> {
+        let Some(mut tip) = tip else { return Ok(false) };
+        if self.tip(name) != Some(tip) {
+            return Ok(false);
+        }
+        let Some(open) = self.if_open(name, tip)? else { return Ok(false) };
+        for (changes, message) in branch.commits.iter().skip(landed) {
+            tip = self.commit_on(tip, changes, message)?;
+        }
+        if !self.advance(name, tip)? {
+            return Ok(false);
+        }
+        if let Some(remote) = &self.remote
+            && let Some(number) = open.pull_request
+        {
+            remote.pulls.update(number, &json!({ "title": branch.title, "body": branch.body }))?;
+        }
+        Ok(true)
     }
 
     /// The first open branch below `prefix`, with its pull request's address if it has one.

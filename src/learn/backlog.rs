@@ -155,12 +155,12 @@ impl<'a> Backlog<'a> {
 }
 
 impl<'a> Group<'a> {
-    /// One record about `item`, from outside any backlog.
-    pub(crate) fn lone(meta: &'a RecordMeta, item: &str) -> Self {
+    /// Records about `item` that share a signature, from outside any backlog.
+    pub(crate) fn of(members: Vec<&'a RecordMeta>, item: &str) -> Self {
         Self {
-            signature: meta.signature,
-            members: vec![meta],
-            conversations: 1,
+            signature: members[0].signature,
+            conversations: members.len(),
+            members,
             items: [item.to_owned()].into(),
             state: State::Eligible,
             failed_attempts: 0,

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::common::github::GitHub;
 use crate::common::model::{Model, Request, answer, page};
-use crate::common::suite::appending;
+use crate::common::suite::{SAYS_RIGHT, SKILL, appending, obedient};
 use crate::common::{CHANGELOG, World, eventually};
 
 /// Each task asks for the colour of a fruit, a van or a bird, and the skill must learn each kind.
@@ -96,7 +96,7 @@ fn a_rejection_an_acceptance_and_a_refinement() {
             .find(|request| request.role == "proposer")
             .unwrap()
             .prompt
-            .matches("wrong; expected")
+            .matches("\ncorrection: the right answer is: ")
             .count(),
         9
     );
@@ -133,6 +133,111 @@ fn compare_runs_an_arm_that_has_no_memory() {
         .collect();
     assert_eq!(scores, [json!(["current", 0.0]), json!(["traces", 0.0]), json!(["wiki", 1.0])]);
     assert_eq!(verdicts(&report["arms"][1]), ["rejected"; 3]);
+}
+
+#[test]
+fn compare_charges_shared_runs_to_both_arms() {
+    for gate in ["strict", "sequential"] {
+        let world = world_with_tasks();
+        let model = Model::new(&world, |request| match request.role.as_str() {
+            "proposer" => appending(request, "Knows: fruit"),
+            _ => learner(request),
+        });
+        let flags = ["--compare", "--iterations", "1", "--gate", gate];
+        let report = model.run(&world, &[&EVOLVE[..], &flags].concat()).exits(0).json();
+        let traces = report["arms"][1]["spent"]["calls"].as_u64().unwrap();
+        let wiki = report["arms"][2]["spent"]["calls"].as_u64().unwrap();
+        assert_eq!(wiki, traces + 1, "they differ only by the maintainer's call");
+        let mut paid = model.requests();
+        paid.retain(|request| !request.prompt.contains("test item"));
+        assert_eq!(paid.len() as u64, wiki + 1, "the second arm paid only for its proposer");
+        assert_eq!(report["arms"][1]["diff"], report["diff"]);
+        let in_words = [&EVOLVE[..6], &flags].concat();
+        model.run(&world, &in_words).exits(0).says("One run cannot rank the arms");
+    }
+}
+
+#[test]
+fn a_correction_that_cases_share_is_explained_once_and_kept_word_for_word() {
+    let world = World::with_suite("a b", "");
+    let rule = "A tag is named `kite.<module>.<number>`.";
+    for (name, outcome) in [("c", rule), ("d", rule), ("e", rule), ("f", "v12-only")] {
+        let frontmatter = format!("tags: [train]\nexpected_outcome: '{outcome}'");
+        world.case("changelog", name, &frontmatter, SAYS_RIGHT);
+    }
+    world.commit("Add training cases");
+    let model = Model::new(&world, |request| match request.role.as_str() {
+        "maintainer" => answer(vec![page("tags", &["R1".into()]), page("odd", &["R3".into()])]),
+        "proposer" => appending(request, "Be careful."),
+        _ => obedient(request),
+    });
+    let arguments = ["evolve", "changelog", "--iterations", "1", "--json"];
+    let report = model.run(&world, &arguments).exits(0).json();
+    world.git(&["merge", "-q", report["branch"].as_str().unwrap()]);
+    assert_eq!(world.page("tags")["count"], 3);
+    assert!(world.read("wiki/patterns/tags.md").contains(rule));
+    assert!(!world.read("wiki/patterns/odd.md").contains("v12-only"), "it may be one answer");
+    let asked = model.requests().into_iter().find(|request| request.role == "proposer").unwrap();
+    assert!(asked.prompt.contains("3 cases failed like this"));
+    assert!(asked.prompt.contains(&format!("agent (wrong): wrong\ncorrection: {rule}")));
+    world.run(&["lint"]).exits(0);
+}
+
+#[test]
+fn a_failure_is_explained_again_only_if_it_outlives_its_fix() {
+    let world = World::with_suite("a b", "");
+    for (name, outcome) in [("c", "Tags"), ("d", "Tags"), ("e", "Flags")] {
+        let frontmatter = format!("tags: [train]\nexpected_outcome: {outcome} are short");
+        world.case("changelog", name, &frontmatter, SAYS_RIGHT);
+    }
+    world.commit("Add training cases");
+    let model = Model::new(&world, |request| match (request.role.as_str(), request.index) {
+        ("maintainer", 0) => {
+            answer(vec![page("tags", &["R1".into()]), page("flags", &["R3".into()])])
+        }
+        ("maintainer", _) => answer(vec![page("tags", &request.ids())]),
+        ("proposer", 0) => appending(request, "Knows: a"),
+        ("proposer", _) => appending(request, "Be careful."),
+        _ => obedient(request),
+    });
+    model.run(&world, &["evolve", "changelog", "--iterations", "3", "--gate", "strict"]).exits(0);
+    let mut asked = model.requests();
+    asked.retain(|request| request.role == "maintainer");
+    let again = asked[1].records();
+    assert_eq!((asked.len(), again.len()), (2, 2));
+    assert!(again.iter().all(|(_, text)| text.contains("Tags are short")));
+}
+
+#[test]
+fn the_maintainer_sees_the_instruction_file_that_is_evolved() {
+    let world = world_with_tasks();
+    world.write("AGENTS.md", "Answer in one word.\n");
+    world.write("wikiskill.toml", "instructions = [\"AGENTS.md\"]\n");
+    world.commit("Add instructions");
+    let model = Model::new(&world, learner);
+    let arguments = [&["evolve", "AGENTS.md", "--iterations", "1"], &EVOLVE[2..]].concat();
+    model.run(&world, &arguments).exits(0);
+    let asked = model.requests().into_iter().find(|request| request.role == "maintainer").unwrap();
+    assert!(asked.prompt.contains("Answer in one word.") && !asked.prompt.contains("not ours"));
+}
+
+#[test]
+fn a_resumed_run_adds_to_its_pull_request_unless_that_was_closed() {
+    for is_closed in [false, true] {
+        let world = world_with_tasks();
+        let (github, _gh) = GitHub::with_gh(&world);
+        let model = Model::new(&world, learner);
+        let arguments = [&EVOLVE[..4], &["--pr", "--max-calls"]].concat();
+        model.run(&world, &[&arguments[..], &["120"]].concat()).exits(0).says("the cap");
+        if is_closed {
+            github.close(1);
+        }
+        model.run(&world, &[&arguments[..], &["3000"]].concat()).exits(0);
+        let pulls = github.pulls();
+        assert_eq!(pulls.len(), if is_closed { 2 } else { 1 });
+        assert!(github.file(pulls.len(), SKILL).contains("Knows: van bird"));
+        assert_eq!(pulls[pulls.len() - 1]["title"], "changelog: 2 changes kept in 3 iterations");
+    }
 }
 
 #[test]
@@ -254,6 +359,7 @@ fn it_goes_on_after_the_cap_with_the_same_one_or_a_higher_one() {
         let first = evolve("120");
         assert_eq!(first["stopped_at"], "cap");
         assert!(verdicts(&evolve(cap)).len() > verdicts(&first).len());
+        assert_eq!(world.git(&["branch", "--list", "wikiskill/*"]).lines().count(), 1);
     }
 }
 

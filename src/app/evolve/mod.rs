@@ -9,6 +9,7 @@ mod training;
 
 pub(crate) use outcome::TestResult;
 pub(crate) use report::{ArmReport, Report};
+use serde::{Deserialize, Serialize};
 use state::EvolveRun;
 pub(crate) use state::{Ending, Iteration};
 
@@ -17,7 +18,7 @@ use crate::base::config::AgentChoice;
 use crate::base::error::{self, Result};
 use crate::base::hash::Hash;
 use crate::base::text::defuse_mentions;
-use crate::deliver::{Branch, Destination, EVOLVE_PREFIX, branch_name};
+use crate::deliver::{Branch, Delivery, Destination, EVOLVE_PREFIX, branch_name};
 use crate::eval::gate::Arm;
 use crate::eval::suite::{Case, Split, Suites, digest_cases};
 use crate::eval::{EvalResult, Evaluator, RunSetup, Scored, Scoring};
@@ -46,6 +47,15 @@ pub(crate) enum Memory {
     Wiki,
     #[strum(to_string = "fresh traces only")]
     Traces,
+}
+
+/// The branch that an experiment last wrote.
+#[derive(Serialize, Deserialize)]
+struct Delivered {
+    branch: String,
+    tip: String,
+    /// How many of the experiment's commits it holds.
+    commits: usize,
 }
 
 struct Experiment<'a> {
@@ -125,6 +135,7 @@ pub(crate) fn evolve(
         for memory in [Memory::Wiki, Memory::Traces] {
             workspace.store.forget(CacheKind::EvolveState, &experiment.key(memory))?;
         }
+        workspace.store.forget(CacheKind::EvolveState, &experiment.delivery_key())?;
         workspace.store.remember(
             CacheKind::EvolveState,
             &id.to_string(),
@@ -141,6 +152,10 @@ impl Experiment<'_> {
             Memory::Wiki => format!("{} Wiki", self.id),
             Memory::Traces => format!("{} Traces", self.id),
         }
+    }
+
+    fn delivery_key(&self) -> String {
+        format!("{} delivered", self.id)
     }
 
     fn split(&self, split: Split) -> Vec<Case> {
@@ -203,15 +218,26 @@ impl Experiment<'_> {
         &self,
         arm: &'static str,
         run: &EvolveRun,
+        other: Option<&EvolveRun>,
         start: Option<&EvalResult>,
     ) -> Result<ArmReport> {
         let end = self.test(run.current())?;
+        let mut diff = String::new();
+        if run.state.text.is_some()
+            && let Some(evolved) = run.current()
+        {
+            diff = evolved.diff(self.start.as_ref());
+        }
         Ok(ArmReport {
+            diff,
             arm,
             iterations: run.state.iterations.clone(),
             stopped_at: run.state.ending,
             test: start.zip(end).map(|(start, end)| TestResult::new(start, &end)),
-            spent: run.state.spent,
+            spent: match other {
+                Some(other) => run.state.spent_alone(&other.state),
+                None => run.state.spent,
+            },
         })
     }
 
@@ -225,17 +251,14 @@ impl Experiment<'_> {
             stopped_at: None,
             test: start.as_ref().map(|start| TestResult::new(start, start)),
             spent: Spent::default(),
+            diff: String::new(),
         }];
         if let Some(control) = &control {
-            arms.push(self.report_arm("traces", control, start.as_ref())?);
+            arms.push(self.report_arm("traces", control, Some(&with_wiki), start.as_ref())?);
         }
-        arms.push(self.report_arm("wiki", &with_wiki, start.as_ref())?);
-        let mut diff = String::new();
-        if with_wiki.state.text.is_some()
-            && let Some(evolved) = with_wiki.current()
-        {
-            diff = evolved.diff(self.start.as_ref());
-        }
+        let delivered = self.report_arm("wiki", &with_wiki, control.as_ref(), start.as_ref())?;
+        let diff = delivered.diff.clone();
+        arms.push(delivered);
         let mut report = Report { item: self.item.id.clone(), arms, diff, delivery: None };
         let mut commits = with_wiki.state.commits;
         commits.retain(|(changes, _)| !changes.is_empty());
@@ -250,8 +273,39 @@ impl Experiment<'_> {
                 label: "skill-proposal",
                 draft: report.diff.is_empty(),
             };
-            report.delivery = Some(destination.land(&branch, |_, _| Ok(Changes::new()))?);
+            report.delivery = Some(self.deliver(destination, branch)?);
         }
         Ok(report)
+    }
+
+    /// A resumed run adds to the branch that it has delivered, if that is open and as it left it.
+    fn deliver(&self, destination: &Destination, mut branch: Branch) -> Result<Delivery> {
+        let workspace = destination.workspace;
+        let key = self.delivery_key();
+        if let Some(earlier) = workspace.store.cached::<Delivered>(CacheKind::EvolveState, &key)? {
+            if earlier.commits == branch.commits.len() {
+                branch.name = earlier.branch;
+                return destination.land(&branch, |_, _| Ok(Changes::new()));
+            }
+            let tip = workspace.repo.find(&earlier.tip);
+            if destination.extend(&earlier.branch, tip, &branch, earlier.commits)? {
+                branch.name = earlier.branch;
+            }
+        }
+        let delivery = destination.land(&branch, |_, _| Ok(Changes::new()))?;
+        if let Some(tip) = destination.tip(&delivery.branch) {
+            let delivered = Delivered {
+                branch: delivery.branch.clone(),
+                tip: tip.to_string(),
+                commits: branch.commits.len(),
+            };
+            workspace.store.remember(
+                CacheKind::EvolveState,
+                &key,
+                workspace.host.now,
+                &delivered,
+            )?;
+        }
+        Ok(delivery)
     }
 }

@@ -17,8 +17,10 @@ pub(crate) struct ArmReport {
     pub stopped_at: Option<Ending>,
     /// None without a test split.
     pub test: Option<TestResult>,
-    /// On evolving, not on testing. Arms share a cache, and `wiki` runs first.
+    /// On evolving, not on testing. A measurement that both arms needed counts in both.
     pub spent: Spent,
+    /// From the starting item to this arm's. Empty if no change was kept.
+    pub diff: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,6 +64,10 @@ impl Report {
             }
             None => "There is no test split, so nothing is known of other tasks.".into(),
         };
+        if self.arms.iter().any(|arm| arm.arm == "traces") {
+            text += " One run cannot rank the arms: an interval covers the choice of test cases, \
+                     and not the luck of the proposals.";
+        }
         text
     }
 

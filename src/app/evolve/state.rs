@@ -1,17 +1,21 @@
 //! One line of descent: the paper's Algorithm 1, from the maintainer, the proposer and the gate.
 //! It is stored after every paid step, so it resumes after a kill.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 
-use super::{Experiment, Memory, training};
+use super::training::{Training, Version};
+use super::{Experiment, Memory};
 use crate::agent::{Agent, Asked, Spent};
 use crate::base::error::Result;
-use crate::base::record::Signal;
+use crate::base::hash::Hash;
 use crate::eval;
 use crate::eval::suite::Split;
 use crate::git::{Changes, Tree};
 use crate::improve::propose::{self, ProposedChange, ProposerContext, ProposerReply};
 use crate::item::{Bundle, Catalog};
+use crate::learn::backlog::Group;
 use crate::learn::maintain::{self, Batch};
 use crate::privacy::Scrubbed;
 use crate::store::CacheKind;
@@ -53,9 +57,29 @@ pub(crate) struct EvolveState {
     pub iterations: Vec<Iteration>,
     pub ending: Option<Ending>,
     pub spent: Spent,
+    /// What it paid for each measurement, which is nothing if the other arm had made it.
+    #[serde(default)]
+    measurements: BTreeMap<String, Spent>,
     // How far the current iteration has come.
     maintained: bool,
     proposed: Option<ProposedChange>,
+}
+
+impl EvolveState {
+    /// What it would have spent if `other` had not paid for the measurements that both needed.
+    pub(crate) fn spent_alone(&self, other: &Self) -> Spent {
+        let mut spent = self.spent;
+        for (name, &own) in &self.measurements {
+            if let Some(&theirs) = other.measurements.get(name)
+                && theirs.calls > own.calls
+            {
+                spent.calls += theirs.calls - own.calls;
+                spent.cost_usd += (theirs.cost_usd - own.cost_usd).max(0.0);
+                spent.unpriced_calls += theirs.unpriced_calls.saturating_sub(own.unpriced_calls);
+            }
+        }
+        spent
+    }
 }
 
 pub(crate) struct EvolveRun<'a> {
@@ -97,6 +121,36 @@ impl<'a> EvolveRun<'a> {
         Some(start.with_text(text))
     }
 
+    /// The current text's digest, which is empty while there is no item.
+    fn digest(&self) -> String {
+        self.current().map(|current| current.digest).unwrap_or_default()
+    }
+
+    /// The signatures on the pages for which a change to the item has been accepted.
+    fn treated(&self) -> Result<HashSet<Hash>> {
+        let tree = self.tree()?;
+        let wiki = Wiki::load(&tree)?;
+        let mut treated = HashSet::new();
+        for (proposal, _) in Ledger::load(&tree)?.history(&self.experiment.item.id) {
+            if proposal.verdict == Verdict::Accepted {
+                let pages = proposal.pages.iter().filter_map(|slug| wiki.resolve(slug));
+                treated.extend(pages.flat_map(|page| &page.signatures));
+            }
+        }
+        Ok(treated)
+    }
+
+    /// Makes a measurement of the current version, and books its cost under `name`.
+    fn measure<T>(&mut self, name: &str, measurement: impl FnOnce() -> Result<T>) -> Result<T> {
+        let supervisor = self.experiment.evaluator.supervisor;
+        let before = supervisor.spent();
+        let result = measurement();
+        let name = format!("{name} {}", self.digest());
+        let paid = self.state.measurements.entry(name).or_default();
+        *paid = paid.plus(supervisor.spent(), before);
+        result
+    }
+
     fn tree(&self) -> Result<Tree<'a>> {
         let repo = &self.experiment.evaluator.workspace.repo;
         let mut tree = self.experiment.base;
@@ -130,7 +184,7 @@ impl<'a> EvolveRun<'a> {
     }
 
     /// The endings that are final.
-    fn ending(&self) -> Result<Option<Ending>> {
+    fn ending(&mut self) -> Result<Option<Ending>> {
         if self.validation_score()? >= Some(1.0) {
             Ok(Some(Ending::FullMarks))
         } else if self.state.iterations.len() >= self.experiment.request.iterations {
@@ -141,7 +195,7 @@ impl<'a> EvolveRun<'a> {
     }
 
     /// The current version's.
-    fn validation_score(&self) -> Result<Option<f64>> {
+    fn validation_score(&mut self) -> Result<Option<f64>> {
         for iteration in self.state.iterations.iter().rev() {
             let was_kept = iteration.verdict == Some(Verdict::Accepted);
             let score = if was_kept { iteration.after } else { iteration.before };
@@ -150,7 +204,10 @@ impl<'a> EvolveRun<'a> {
             }
         }
         // These runs are the first gate's incumbent runs, so they cost nothing extra.
-        let scored = self.experiment.score(self.current(), Split::Validation, 1, "")?;
+        let experiment = self.experiment;
+        let current = self.current();
+        let scored =
+            self.measure("validation", || experiment.score(current, Split::Validation, 1, ""))?;
         Ok(scored.document.sole_arm().score)
     }
 
@@ -159,18 +216,13 @@ impl<'a> EvolveRun<'a> {
         let current = self.current();
         let evaluator = experiment.evaluator;
         let workspace = experiment.evaluator.workspace;
-        let trained = experiment.score(current.clone(), Split::Train, 1, "evolve")?;
+        let trained = self
+            .measure("training", || experiment.score(current.clone(), Split::Train, 1, "evolve"))?;
         let cases = experiment.split(Split::Train);
-        let mut records: Vec<Scrubbed> = trained
-            .runs
-            .iter()
-            .filter_map(|((_, case), runs)| {
-                training::record(workspace, &cases[*case], runs.first()?)
-            })
-            .collect();
-        records.sort_by_key(|record| (record.meta.signal == Signal::Passing, record.meta.id));
+        let version = Version { digest: self.digest(), treated: self.treated()? };
+        let training = Training::new(workspace, &version, &cases, &trained);
         if self.memory == Memory::Wiki && !self.state.maintained {
-            self.maintain(current.as_ref(), &records)?;
+            self.maintain(current.as_ref(), &training)?;
         }
         self.state.maintained = true;
         self.save()?;
@@ -193,7 +245,7 @@ impl<'a> EvolveRun<'a> {
             experiment.cases,
             history,
         )?;
-        context.training = records.iter().map(|record| record.text.clone()).collect();
+        context.training = training.outcomes();
         let training_score = trained.document.sole_arm().score;
         let mut iteration = Iteration {
             training_score,
@@ -245,30 +297,30 @@ impl<'a> EvolveRun<'a> {
         Ok(())
     }
 
-    fn maintain(&mut self, current: Option<&Bundle>, records: &[Scrubbed]) -> Result<()> {
+    fn maintain(&mut self, current: Option<&Bundle>, training: &Training) -> Result<()> {
         let experiment = self.experiment;
         let tree = self.tree()?;
         let evaluator = experiment.evaluator;
         let name = &experiment.item.id;
         let mut wiki = Wiki::load(&tree)?;
         // After a rollback the same runs come again, so those that the wiki has not seen go first.
-        let owners = wiki.owners();
-        let unseen = records.iter().filter(|record| {
-            owners.of(&record.meta).is_none() && !wiki.dismissed.is_dismissed(record.meta.id, 1)
-        });
-        let (mut passing, mut failing): (Vec<&Scrubbed>, Vec<&Scrubbed>) =
-            unseen.partition(|record| record.meta.signal == Signal::Passing);
-        failing.truncate(FAILING_TRACES);
-        passing.truncate(PASSING_TRACES);
-        if failing.is_empty() {
+        let mut failures: Vec<Vec<&Scrubbed>> =
+            training.failures.iter().map(|runs| unseen(&wiki, runs)).collect();
+        failures.retain(|runs| !runs.is_empty());
+        failures.truncate(FAILING_TRACES);
+        if failures.is_empty() {
             return Ok(());
         }
+        let mut passing = unseen(&wiki, &training.passes);
+        passing.truncate(PASSING_TRACES);
         let catalog = Catalog::of(Vec::from_iter(current.map(|current| current.item.clone())));
-        let groups: Vec<_> = failing
+        let groups: Vec<Group> = failures
             .iter()
-            .map(|record| crate::learn::backlog::Group::lone(&record.meta, name))
+            .map(|runs| Group::of(runs.iter().map(|run| &run.meta).collect(), name))
             .collect();
-        let batch = Batch::of(&catalog, &groups, &failing, &passing);
+        let examples_each = FAILING_TRACES / failures.len();
+        let examples = failures.iter().map(|runs| &runs[..examples_each.min(runs.len())]);
+        let batch = Batch::of(&catalog, groups.iter().zip(examples).collect(), &passing);
         let agent = Agent::find(&experiment.request.maintainer, &evaluator.workspace.host)?;
         match maintain::explain(evaluator.workspace, evaluator.supervisor, &agent, &wiki, &batch)?
             .answer
@@ -277,15 +329,13 @@ impl<'a> EvolveRun<'a> {
                 // Every trace is of this item, whatever the model says.
                 for page in &mut valid.patch.pages {
                     page.skills = vec![name.clone()];
+                    training.quote_rules(evaluator.workspace, page);
                 }
                 wiki.apply(&[valid.patch]);
                 let entry = LogEntry {
                     date: evaluator.workspace.host.today(),
                     command: "evolve",
-                    read: Some(crate::base::text::count(
-                        failing.len() + passing.len(),
-                        "training run",
-                    )),
+                    read: Some(crate::base::text::count(batch.shown().count(), "training run")),
                 };
                 self.state.commits.push((
                     wiki.changes(&tree, &entry)?,
@@ -311,7 +361,9 @@ impl<'a> EvolveRun<'a> {
         let evaluator = self.experiment.evaluator;
         let candidate = context.candidate(proposed);
         let snapshot = evaluator.workspace.snapshot(tree.clone())?;
-        let proposal = propose::gate(evaluator, &snapshot, None, context, proposed, evidence)?;
+        let proposal = self.measure(&format!("gate {}", candidate.digest), || {
+            propose::gate(evaluator, &snapshot, None, context, proposed, evidence)
+        })?;
         let mut record = eval::record(tree, &proposal)?;
         if proposal.verdict == Verdict::Accepted {
             self.state.commits.push(propose::commit(
@@ -337,4 +389,18 @@ impl<'a> EvolveRun<'a> {
         };
         Ok(())
     }
+}
+
+/// The runs that the wiki neither cites nor dismisses.
+fn unseen<'a>(wiki: &Wiki, runs: &'a [Scrubbed]) -> Vec<&'a Scrubbed> {
+    let owners = wiki.owners();
+    let mut unseen = Vec::new();
+    for run in runs {
+        let is_dismissed = wiki.dismissed.is_dismissed(run.meta.id, 1)
+            || wiki.dismissed.is_dismissed(run.meta.signature, runs.len());
+        if owners.of(&run.meta).is_none() && !is_dismissed {
+            unseen.push(run);
+        }
+    }
+    unseen
 }

@@ -49,24 +49,27 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Given records, one to each group.
+    /// Given groups, each with the records that are shown of it.
     pub(crate) fn of(
         catalog: &'a Catalog,
-        groups: &'a [Group<'a>],
-        failing: &[&Scrubbed],
+        groups: Vec<(&'a Group<'a>, &[&Scrubbed])>,
         passing: &[&Scrubbed],
     ) -> Self {
-        let mut shown = failing
-            .iter()
-            .chain(passing)
-            .zip(1..)
-            .map(|(record, number)| PromptRecord::new(number, (*record).clone()));
-        let units = groups
-            .iter()
-            .zip(shown.by_ref())
-            .map(|(group, shown)| BatchGroup { group, examples: vec![shown] })
-            .collect();
-        Self { catalog, units, contrast: shown.collect() }
+        let mut batch = Self { catalog, units: Vec::new(), contrast: Vec::new() };
+        let mut shown = 0;
+        for (group, records) in groups {
+            let mut examples = Vec::new();
+            for &record in records {
+                shown += 1;
+                examples.push(PromptRecord::new(shown, record.clone()));
+            }
+            batch.units.push(BatchGroup { group, examples });
+        }
+        for &record in passing {
+            shown += 1;
+            batch.contrast.push(PromptRecord::new(shown, record.clone()));
+        }
+        batch
     }
 
     /// None when nothing is eligible.

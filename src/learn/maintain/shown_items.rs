@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::base::frontmatter::Document;
 use crate::base::ids::BodyVersion;
 use crate::base::text::{clip, count, headline, take_within_budget};
-use crate::item::{self, Item, Kind};
+use crate::item::{self, Item};
 use crate::privacy::{element, fence};
 use crate::workspace::Workspace;
 
@@ -36,7 +36,9 @@ pub(super) fn render(workspace: &Workspace, batch: &Batch) -> Result<Vec<String>
         parts.push(element("item", &attributes, "(it does not exist yet, and can be started)"));
     }
     let concerned = batch.items().into_iter().filter_map(|name| catalog.find(name));
-    let concerned = concerned.filter(|item| item.kind != Kind::Instructions);
+    // The catalog's instruction files have had their turn above.
+    let concerned =
+        concerned.filter(|item| catalog.instruction_files().iter().all(|file| file.id != item.id));
     for item in whole_within(SLOTS * slot, workspace, concerned) {
         parts.push(whole(workspace, item));
         parts.extend(changes_since_it_ran(workspace, batch, item)?);
