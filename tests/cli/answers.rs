@@ -115,3 +115,27 @@ fn a_repeated_change_is_not_shown_again_and_its_refusal_names_another_page() {
     let (_, feedback) = retry.prompt.split_once("Your first answer was refused").unwrap();
     assert!(feedback.contains("the page `another`") && !feedback.contains("Be careful."));
 }
+
+#[test]
+fn prose_in_place_of_a_heading_goes_under_it() {
+    let head = "---\ndescription: Notes.\n---\nWrite one bullet for each change.\n";
+    for (before, content, after) in [
+        ("# Tags\n", "Be brief.", "# Tags\n\nBe brief.\n"),
+        ("# Tags\n", "# Labels", "# Labels\n"),
+        ("```\n# Tags\n```\n", "git tag", "```\ngit tag\n```\n"),
+    ] {
+        let world = World::ready_to_propose();
+        world.write(SKILL, format!("{head}{before}"));
+        world.commit("Edit the skill");
+        let model = Model::new(&world, move |request| {
+            let mut reply = appending(request, "");
+            reply["output"]["edits"] =
+                json!([{ "op": "replace", "target": "# Tags", "content": content }]);
+            reply
+        });
+        model.run(&world, &["propose", "changelog", "--unmeasured"]).exits(0);
+        let branch = world.git(&["branch", "--list", "skill-proposal/*"]);
+        world.git(&["merge", "-q", branch.trim()]);
+        assert_eq!(world.read(SKILL), format!("{head}{after}"));
+    }
+}

@@ -209,6 +209,29 @@ fn a_failure_is_explained_again_only_if_it_outlives_its_fix() {
 }
 
 #[test]
+fn shared_corrections_are_tried_together_and_after_a_failure_one_by_one() {
+    let world = World::with_suite("a b", "");
+    for (name, outcome) in [("c", "Tags"), ("d", "Tags"), ("e", "Flags"), ("f", "Flags")] {
+        let frontmatter = format!("tags: [train]\nexpected_outcome: {outcome} are short");
+        world.case("changelog", name, &frontmatter, SAYS_RIGHT);
+    }
+    world.commit("Add training cases");
+    let model = Model::new(&world, |request| match request.role.as_str() {
+        "maintainer" => answer(vec![page("one", &["R1".into()]), page("two", &["R3".into()])]),
+        "proposer" => appending(request, "Be careful."),
+        _ => obedient(request),
+    });
+    model.run(&world, &["evolve", "changelog", "--iterations", "2", "--gate", "strict"]).exits(0);
+    let mut asked = model.requests();
+    asked.retain(|request| request.role != "task");
+    assert_eq!(asked[0].schema["properties"]["pages"]["minItems"], 2);
+    let (_, together) = asked[1].prompt.split_once("Cover all of these").unwrap();
+    assert!(together.contains("- Tags are short") && together.contains("- Flags are short"));
+    assert!(!asked[2].prompt.contains("Cover all of these"));
+    assert!(asked[2].prompt.contains("`two` has the most evidence"));
+}
+
+#[test]
 fn the_maintainer_sees_the_instruction_file_that_is_evolved() {
     let world = world_with_tasks();
     world.write("AGENTS.md", "Answer in one word.\n");

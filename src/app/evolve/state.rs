@@ -246,6 +246,7 @@ impl<'a> EvolveRun<'a> {
             history,
         )?;
         context.training = training.outcomes();
+        context.shared_corrections = training.shared_corrections();
         let training_score = trained.document.sole_arm().score;
         let mut iteration = Iteration {
             training_score,

@@ -82,6 +82,12 @@ impl Training {
         outcomes
     }
 
+    /// One line for each failure that several cases share.
+    pub(super) fn shared_corrections(&self) -> Vec<String> {
+        let shared = self.failures.iter().filter(|runs| runs.len() > 1);
+        shared.map(|runs| corrections_in(&runs[0]).join("; ")).collect()
+    }
+
     /// Copies onto a page each correction that several of its runs share. That makes it a rule
     /// and not one case's answer, and a model may garble a rule as it retells it.
     pub(super) fn quote_rules(&self, workspace: &Workspace, page: &mut PagePatch) {
@@ -89,9 +95,8 @@ impl Training {
             if runs.len() < 2 || !page.signatures.contains(&runs[0].meta.signature) {
                 continue;
             }
-            for (speaker, rule) in runs[0].parts() {
-                let may_be_published = workspace.privacy.check_strictly(&rule).is_ok();
-                if speaker != CORRECTION || !may_be_published {
+            for rule in corrections_in(&runs[0]) {
+                if workspace.privacy.check_strictly(&rule).is_err() {
                     continue;
                 }
                 let content = format!("\nThe exact rule:\n\n{}", code_block("text", &rule));
@@ -102,6 +107,12 @@ impl Training {
             }
         }
     }
+}
+
+/// As they stand in a record, which has passed the privacy filter.
+fn corrections_in(run: &Scrubbed) -> Vec<String> {
+    let parts = run.parts().into_iter();
+    parts.filter(|(speaker, _)| *speaker == CORRECTION).map(|(_, text)| text).collect()
 }
 
 /// None if the run may not pass the privacy filter.

@@ -8,7 +8,7 @@ use super::checks;
 use super::context::{ProposerContext, SYSTEM};
 use crate::agent::{Access, Agent, Asked, Call, Supervisor, Validated};
 use crate::base::config::Role;
-use crate::base::edit::{self, Edit};
+use crate::base::edit::{self, Edit, Op};
 use crate::base::error::Result;
 use crate::base::frontmatter::with_line_ends_of;
 use crate::base::text::{headline, printable, without_bom};
@@ -102,7 +102,8 @@ fn schema(context: &ProposerContext) -> Value {
     if !context.trims && !context.pages.is_empty() {
         let slugs: Vec<&String> = context.pages.iter().map(|page| &page.slug).collect();
         let slug = json!({ "type": "string", "enum": slugs });
-        fields["pages"] = json!({ "type": "array", "items": slug, "minItems": 1 });
+        let least = context.corrections_to_try_together().len().clamp(1, slugs.len());
+        fields["pages"] = json!({ "type": "array", "items": slug, "minItems": least });
     }
     fields["reason"] = json!({ "type": "string" });
     if context.incumbent.is_some() {
@@ -199,6 +200,24 @@ fn hidden(before: &str, after: &str) -> Option<String> {
     Some(format!("the answer adds {hidden}; leave it out, or put it in backticks"))
 }
 
+/// Prose that replaces a bare heading was meant to go under it.
+fn keeping_heading(text: &str, edit: &Edit) -> Edit {
+    let mut edit = edit.clone();
+    let Some(target) = &edit.target else { return edit };
+    let Some((before, _)) = text.split_once(target) else { return edit };
+    let is_in_code = before.matches("```").count() % 2 == 1;
+    let is_heading = crate::regex!(r"^#{1,6} .*$").is_match(target)
+        && text.lines().any(|line| line == target)
+        && !is_in_code;
+    let is_prose =
+        !edit.content.trim().is_empty() && !edit.content.lines().any(|line| line.starts_with('#'));
+    if edit.op == Op::Replace && is_heading && is_prose {
+        edit.op = Op::InsertAfter;
+        edit.content = format!("\n\n{}", edit.content.trim());
+    }
+    edit
+}
+
 impl Answer {
     /// Empty `edits` or an empty `text` say that nothing should change.
     fn action(&self, context: &ProposerContext) -> Action {
@@ -269,7 +288,8 @@ impl Answer {
             return Err("the item does not exist, so give the whole file in `text`".into());
         }
         if action == Action::Patch && !edits.is_empty() {
-            edit::apply(old, edits)
+            let edits: Vec<Edit> = edits.iter().map(|edit| keeping_heading(old, edit)).collect();
+            edit::apply(old, &edits)
         } else if action == Action::Patch && !whole.is_empty() {
             let byte_order_mark = &old[..old.len() - without_bom(old).len()];
             Ok(with_line_ends_of(old, &format!("{byte_order_mark}{whole}\n")))

@@ -32,10 +32,16 @@ pub(super) fn schema(batch: &Batch, known: &[&str]) -> Value {
         "properties": { "record": id, "reason": { "type": "string" } },
         "required": ["record", "reason"],
     });
+    let mut pages = json!({ "type": "array", "items": page });
+    // A failure that several training cases share is no accident, so it needs an entry.
+    if is_training(batch) {
+        let shared = batch.units.iter().filter(|unit| unit.group.members.len() > 1);
+        pages["minItems"] = shared.count().into();
+    }
     json!({
         "type": "object",
         "properties": {
-            "pages": { "type": "array", "items": page },
+            "pages": pages,
             "dismissed": { "type": "array", "items": dismissed },
             "note": { "type": "string" },
         },

@@ -21,6 +21,7 @@ use crate::wiki::{Page, Proposal, Verdict, Wiki};
 use crate::workspace::Workspace;
 
 pub(crate) const SYSTEM: &str = include_str!("proposer.md");
+const MOST_TOGETHER: usize = 5;
 const STAGED_PAGES: usize = 40;
 const RECORDS_PER_PAGE: usize = 4;
 /// This many words in a row from a hidden case are taken from it.
@@ -50,6 +51,8 @@ pub(crate) struct ProposerContext<'a> {
     measured: Option<(EvalResult, Arm)>,
     /// Outcomes of training cases, where they were just run.
     pub training: Vec<String>,
+    /// The corrections that several training cases share, the commonest first.
+    pub shared_corrections: Vec<String>,
     /// What real use has shown of merged changes.
     effects: Vec<Effect>,
 }
@@ -178,6 +181,7 @@ impl<'a> ProposerContext<'a> {
                 .map(|case| (*case).clone())
                 .collect(),
             training: Vec::new(),
+            shared_corrections: Vec::new(),
             effects,
             workspace,
             wiki,
@@ -206,6 +210,16 @@ impl<'a> ProposerContext<'a> {
     /// Whether `text` repeats a validation or test case.
     pub(crate) fn quotes_hidden_case(&self, text: &str) -> bool {
         self.hidden.iter().any(|(length, hidden)| !runs(text, *length).is_disjoint(hidden))
+    }
+
+    /// One gate then does for several rules. After a failure there are none, so that the rules
+    /// are tried one by one.
+    pub(crate) fn corrections_to_try_together(&self) -> &[String] {
+        let has_just_failed = self.history.last().is_some_and(|(last, _)| last.has_failed());
+        if has_just_failed || self.shared_corrections.len() < 2 {
+            return &[];
+        }
+        &self.shared_corrections[..self.shared_corrections.len().min(MOST_TOGETHER)]
     }
 
     /// Whether a change has been proposed for a page, whatever came of it.

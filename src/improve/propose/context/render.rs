@@ -145,7 +145,10 @@ impl ProposerContext<'_> {
         if !self.training.is_empty() {
             text += "In the training cases, follow the lines marked `correction`. ";
         }
-        if let Some(page) = self.untried_page() {
+        let together = self.corrections_to_try_together();
+        if together.is_empty()
+            && let Some(page) = self.untried_page()
+        {
             let slug = &page.slug;
             text += &format!("Of the pages with no change yet, `{slug}` has the most evidence. ");
         }
@@ -154,7 +157,15 @@ impl ProposerContext<'_> {
         if self.incumbent.is_some() {
             text += " Add it with `append`, unless it corrects a line or belongs under a heading.";
         }
-        text + "\n"
+        text += "\n";
+        if !together.is_empty() {
+            text += "\nCover all of these corrections in this one change:\n";
+            let lines: Vec<String> =
+                together.iter().map(|line| format!("- {}", headline(line, 300))).collect();
+            let about = [("about", "corrections that several cases share")];
+            text += &element("evidence", &about, &lines.join("\n"));
+        }
+        text
     }
 
     /// The item's other Markdown files: whole while they fit, and the rest by name.
