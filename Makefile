@@ -59,16 +59,17 @@ growth:
 # Needs ruff and mypy.
 python:
 	cd benches && ruff format --check $(TYPED) && ruff check $(TYPED) && mypy $(TYPED)
+	cd benches && ruff format --check live && ruff check live && mypy live
 
 # Installs from the packaged crate and from this repository's HEAD, and runs each binary elsewhere.
 package:
 	tests/package.sh $(TARGET)
 
-# The three-arm experiment on a real model: a small local one (needs ollama and hf), or AGENT=claude.
+# `evolve` against five other arms on a small local model, for hours. It resumes. Needs a C++ compiler, curl and codex.
 live:
 	cargo build --locked --release
-	$(if $(AGENT),,hf download HuggingFaceTB/SmolLM2-1.7B-Instruct --local-dir $(TARGET)/live/weights --include '*.safetensors' --include '*.json' --include merges.txt --exclude 'onnx/*')
-	benches/live/run.sh $(TARGET)/release/wikiskill $(TARGET)/live$(AGENT:%=-%) $(AGENT)
+	benches/live/all.sh $(TARGET)/release/wikiskill $(TARGET)/live $(or $(THREADS),2)
+	cp $(TARGET)/live/results.md benches/live/results.md
 
 # Real transcripts, suites and items, which are not ours to ship.
 corpus:
