@@ -27,22 +27,25 @@ pub(super) fn schema(batch: &Batch, known: &[&str]) -> Value {
     if !known.is_empty() {
         page = json!({ "anyOf": [page, with_options(known_page(&records, known), batch)] });
     }
-    let dismissed = json!({
+    let dismissal = json!({
         "type": "object",
         "properties": { "record": id, "reason": { "type": "string" } },
         "required": ["record", "reason"],
     });
     let mut pages = json!({ "type": "array", "items": page });
-    // A failure that several training cases share is no accident, so it needs an entry.
+    let mut dismissed = json!({ "type": "array", "items": dismissal });
+    // A failure that several training cases share is no accident, so it needs a page.
     if is_training(batch) {
-        let shared = batch.units.iter().filter(|unit| unit.group.members.len() > 1);
-        pages["minItems"] = shared.count().into();
+        let shared = batch.units.iter().filter(|unit| unit.group.members.len() > 1).count();
+        let failing: usize = batch.units.iter().map(|unit| unit.examples.len()).sum();
+        pages["minItems"] = shared.into();
+        dismissed["maxItems"] = (failing - shared).into();
     }
     json!({
         "type": "object",
         "properties": {
             "pages": pages,
-            "dismissed": { "type": "array", "items": dismissed },
+            "dismissed": dismissed,
             "note": { "type": "string" },
         },
         "required": ["pages", "dismissed", "note"],

@@ -128,7 +128,13 @@ impl ProposerContext<'_> {
         if self.training.is_empty() {
             parts.extend(self.scores());
         } else {
-            let outcomes = self.training.iter().map(|run| fence(&clip(run, slot / 4)) + "\n");
+            // Other failures would be taken for part of the same change. The folder has them all.
+            let shown = match self.corrections_to_try_together().len() {
+                0 => self.training.len(),
+                together => together,
+            };
+            let outcomes =
+                self.training.iter().take(shown).map(|run| fence(&clip(run, slot / 4)) + "\n");
             let outcomes = take_within_budget(slot, outcomes).concat();
             let about = "training cases that were just run";
             parts.push(format!("<evidence about=\"{about}\">\n{outcomes}</evidence>\n"));
