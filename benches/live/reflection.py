@@ -1,4 +1,4 @@
-"""The GEPA arm: the same model, cases, remarks and number of task runs as `evolve` had."""
+"""The GEPA arm: the same model, cases, remarks and budget of task runs as `evolve` has."""
 
 from collections.abc import Callable
 from typing import Any

@@ -11,7 +11,7 @@ from client import Call, Client, read_log
 from family import KINDS, START, Case, Family
 from project import Project
 
-# `traces` and `gepa` need the result of `wiki`.
+# `traces` needs the result of `wiki`.
 ARMS = ["none", "true", "pasted", "wiki", "traces", "gepa"]
 ITERATIONS = 2
 # A run through Codex takes several times as long, so it has fewer cases.
@@ -106,11 +106,14 @@ class Seed:
         client = self.client("gepa")
         # It cannot resume.
         client.log.unlink(missing_ok=True)
+        train = len(self.family.split("train"))
+        validation = len(self.family.split("validation"))
+        most_that_evolve_can_use = validation + ITERATIONS * (train + validation)
         text = reflection.optimise(
             self.family,
             lambda text, case: run_task(client, text, case),
             lambda prompt: client.ask("reflection", prompt),
-            json.loads((self.folder / "wiki.json").read_text())["task_runs"],
+            most_that_evolve_can_use,
         )
         return self.tested(text) | self.spent(read_log(client.log))
 
