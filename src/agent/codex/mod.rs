@@ -226,3 +226,18 @@ fn make_strict(schema: &mut Value) {
         fields.shift_remove(keyword);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn each_form_of_an_edit_is_made_strict() {
+        let mut schema = json!({ "type": "array", "items": crate::base::edit::schema(None) });
+        super::make_strict(&mut schema);
+        for form in 0..2 {
+            assert_eq!(schema["items"]["anyOf"][form]["additionalProperties"], false);
+        }
+        assert!(!schema.to_string().contains("minLength"));
+    }
+}
