@@ -1,7 +1,6 @@
 //! Finds the trace files of each source, and stamps them without opening them.
 
 use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -138,10 +137,7 @@ impl Trace {
         part: Option<String>,
         (stamp, modified): (Hash, DateTime<Utc>),
     ) -> Self {
-        let id = super::source_id(
-            format.into(),
-            &[path.as_os_str().as_bytes(), part.as_deref().unwrap_or_default().as_bytes()].concat(),
-        );
+        let id = trace::source_id(format, &path, part.as_deref());
         Self { id, format, path, part, stamp, modified }
     }
 }

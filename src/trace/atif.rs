@@ -103,6 +103,7 @@ fn decode(step: &Step, turns: &mut Turns) {
     let text = step.message.text();
     let stamp = turns.stamp_for(&format!("{} {text}", turns.position), &step.timestamp.text());
     turns.set_model(&step.model.text());
+    turns.begin_reply(stamp);
     match step.source.word() {
         b"user" => {
             if let Some(text) = typed_text(&text) {
@@ -120,6 +121,7 @@ fn decode(step: &Step, turns: &mut Turns) {
             result.id.0 == call.id.0 || result.id.is_missing() && step.calls.len() == 1
         });
         let Some(result) = result else { continue };
+        turns.output(id, result.content);
         let text = result.content.text();
         if has_failed(&text) {
             turns.result(stamp, id, Outcome::Failed(text.into_owned()));

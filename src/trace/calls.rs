@@ -50,6 +50,10 @@ const TOOLS: [(CallKind, &str); 5] = [
     ),
 ];
 
+pub(super) fn kind(tool: &str) -> CallKind {
+    look_up(tool).1
+}
+
 /// The name and the kind of a tool. A known one's name needs no copy.
 fn look_up(tool: &str) -> (Cow<'static, str>, CallKind) {
     static KINDS: LazyLock<HashMap<&str, CallKind>> = LazyLock::new(|| {
@@ -126,8 +130,25 @@ impl Turns<'_> {
             _ => String::new(),
         };
         self.push(stamp, EventKind::Call(Call { id, tool: name, kind, detail }));
+        if let Some(recorder) = self.recorder() {
+            recorder.set_input(id, tool, serde_json::from_slice(input.0).unwrap_or_default());
+        }
         if !item.is_empty() {
             self.push(stamp, EventKind::Fire { name: item, via: Some(id) });
+        }
+    }
+
+    /// What a call printed, which only a replay needs.
+    pub(crate) fn output(&mut self, call: Hash, output: Lazy) {
+        if let Some(recorder) = self.recorder() {
+            recorder.set_output(call, &output.text());
+        }
+    }
+
+    /// For formats that write each call with its result: these are all of one reply.
+    pub(crate) fn begin_reply(&mut self, stamp: Stamp) {
+        if let Some(recorder) = self.recorder() {
+            recorder.begin_reply(Some(stamp.id()));
         }
     }
 

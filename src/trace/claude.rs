@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Reading;
 use super::calls::{self, after, custom_agent, tagged, typed_text};
 use super::event::{CallKind, EventKind, Outcome, Stamp};
+use super::history::Recorder;
 use super::json::{self, Lazy, TextOr, skimmed};
 use super::jsonl::{self, Decode};
 use super::reader::{Reader, Request};
@@ -92,6 +93,11 @@ skimmed! {
     }
 }
 
+skimmed! {
+    /// What only a replay needs of a line, and of its message.
+    struct Links { parent = b"parentUuid", message = b"message", id = b"id" }
+}
+
 pub(crate) struct Claude;
 
 impl Reader for Claude {
@@ -148,6 +154,9 @@ impl Decode for Decoder {
         let (line, length) = json::first::<Line>(bytes)?;
         let Line { kind, message, attachment, .. } = &line;
         self.only_bookkeeping = self.only_bookkeeping && line.is_bookkeeping();
+        if let Some(recorder) = turns.recorder() {
+            follow_links(&line, Lazy(&bytes[..length]).pick(), recorder);
+        }
         if line.is_spoken() {
             turns.belongs_to(|| self.first_event(&line));
             if !line.cwd.is(&turns.place().folder) || !line.branch.is(&turns.place().branch) {
@@ -175,6 +184,9 @@ impl Decode for Decoder {
                 attachment.names.pick::<Vec<Lazy>>().into_iter().map(Lazy::text).collect();
             let listing = if names.is_empty() { attachment.listing } else { Lazy::default() };
             turns.offer(names.iter().map(|name| &**name).chain(calls::listed_names(listing)));
+        }
+        if let Some(recorder) = turns.recorder() {
+            recorder.link(line.uuid.id());
         }
         Some(length)
     }
@@ -319,6 +331,23 @@ impl Decoder {
     }
 }
 
+fn follow_links(line: &Line, links: Links, recorder: &mut Recorder) {
+    let content = &line.message.content;
+    if line.kind.word() == b"assistant" {
+        let reply = links.message.pick::<Links>().id;
+        recorder.begin_reply(if reply.is_missing() { None } else { Some(reply.id()) });
+    } else if line.is_compact_summary.is_true() {
+        let parts = content.parts.iter().map(|block| block.text).chain([content.text]);
+        recorder.compact(&parts.map(Lazy::text).collect::<String>());
+    } else if line.is_spoken()
+        && !line.is_meta.is_true()
+        && !links.parent.is_missing()
+        && content.parts.iter().all(|block| block.kind.word() != b"tool_result")
+    {
+        recorder.rewind_to(links.parent.id());
+    }
+}
+
 /// Older versions give no origin.
 fn is_human(origin: Lazy) -> bool {
     matches!(origin.pick::<Fields>().kind.word(), b"" | b"human")
@@ -360,6 +389,7 @@ fn injected(line: &Line, text: &str, turns: &mut Turns) {
 }
 
 fn result(line: &Line, block: &Block, call: Hash, turns: &mut Turns) {
+    turns.output(call, block.content);
     let outcome = if block.is_error.is_true() {
         turns.tally(call, true);
         failure(&block.content.text(), line.denied_by_person.is_true())

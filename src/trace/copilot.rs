@@ -190,6 +190,7 @@ impl Decoder {
     fn result(&mut self, stamp: Stamp, data: &Data, turns: &mut Turns) {
         let call = call_id(data.tool_call_id, turns.conversation());
         let output = data.result.parse::<Detail>().content;
+        turns.output(call, output);
         let outcome = if data.success.0 == b"false" {
             turns.tally(call, true);
             failure(&data.error.parse())

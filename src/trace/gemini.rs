@@ -163,6 +163,7 @@ fn decode(message: &Entry, session: Hash, by_person: bool, turns: &mut Turns) {
     let stamp = Stamp::derived(call_id(message.id, session), message.timestamp.word());
     let text = message.content.text();
     turns.set_model(&message.model.text());
+    turns.begin_reply(stamp);
     match message.kind.word() {
         b"user" => {
             if let Some(text) = typed_text(&text) {
@@ -204,6 +205,7 @@ fn decode(message: &Entry, session: Hash, by_person: bool, turns: &mut Turns) {
             b"success" => Outcome::Done(None),
             _ => continue,
         };
+        turns.output(id, response.output);
         turns.result(stamp, id, outcome);
         if call.name.word() == b"activate_skill"
             && let Some(body) = tagged(&response.output.text(), "instructions")

@@ -12,6 +12,7 @@ mod error_lines;
 mod event;
 mod fired;
 mod gemini;
+pub(crate) mod history;
 mod json;
 mod jsonl;
 mod lint_rules;
@@ -29,6 +30,8 @@ mod stamp;
 mod turn;
 mod wording;
 
+use std::path::Path;
+
 pub(crate) use event::{CallKind, EventKind, Place, Step};
 pub(crate) use fired::item_read_by;
 pub(crate) use reader::{Reader, Request};
@@ -38,6 +41,7 @@ use strum::VariantArray;
 pub(crate) use turn::{Listener, Turn};
 
 use crate::base::config::{Format, Host, Source};
+use crate::base::hash::Hash;
 
 /// Raise this when a reader finds more than it did. Every trace is then read again, and since ids
 /// come from the events, only what is new is added.
@@ -90,4 +94,10 @@ pub(crate) fn default_sources(host: &Host) -> Vec<Source> {
         }
     }
     sources
+}
+
+/// The id under which a trace, or one part of it, is stored.
+pub(crate) fn source_id(format: Format, path: &Path, part: Option<&str>) -> Hash {
+    let name = [path.as_os_str().as_encoded_bytes(), part.unwrap_or_default().as_bytes()].concat();
+    Hash::of([<&str>::from(format).as_bytes(), &name])
 }

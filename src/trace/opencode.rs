@@ -214,6 +214,7 @@ fn decode(message: &Message, session: &Session, turns: &mut Turns) {
         return;
     }
     turns.set_model(&info.model.text());
+    turns.begin_reply(stamp);
     for part in parts {
         match part.kind.word() {
             b"text" => turns.push(stamp, EventKind::AgentText(part.text.text().into_owned())),
@@ -245,6 +246,7 @@ fn tool(Row { tool, state, .. }: &Row, id: Hash, stamp: Stamp, turns: &mut Turns
         }
         _ => return,
     };
+    turns.output(id, state.output);
     turns.result(stamp, id, outcome);
     let skill = crate::regex!(r"(?s)# Skill: [^\n]*\n(.*)\nBase directory for this skill");
     if tool.word() == b"skill"

@@ -193,6 +193,7 @@ impl Decoder<'_> {
 
     fn result(&mut self, stamp: Stamp, message: &Message, turns: &mut Turns) {
         let call = call_id(message.tool_call_id, turns.conversation());
+        turns.output(call, message.content);
         let outcome = if message.is_error.is_true() {
             turns.tally(call, true);
             failure(&message.content.text())

@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::calls::DELEGATING_TOOLS;
 use super::event::{CallKind, EventKind, Place, Stamp, Step};
 use super::fired::{self, Fired, item_read_by};
+use super::history::Recorder;
 use crate::base::hash::Hash;
 use crate::base::ids::BodyVersion;
 use crate::base::record::ItemUse;
@@ -54,6 +55,11 @@ pub(crate) trait Listener {
     fn folder_with_slug(&self, slug: &str) -> String;
 
     fn turn(&mut self, turn: &Turn, next: Option<&Turn>);
+
+    /// Where the conversation is wanted word for word.
+    fn recorder(&mut self) -> Option<&mut Recorder> {
+        None
+    }
 }
 
 /// What is known at the start of a turn.
@@ -186,6 +192,10 @@ impl<'a> Turns<'a> {
         }
     }
 
+    pub(crate) fn recorder(&mut self) -> Option<&mut Recorder> {
+        self.listener.recorder()
+    }
+
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped
     }
@@ -257,6 +267,9 @@ impl<'a> Turns<'a> {
             let place = Arc::clone(&self.state.place);
             turn.bytes += text.len();
             let step = Step { stamp, place, kind: EventKind::QueuedMessage(text) };
+            if let Some(recorder) = self.listener.recorder() {
+                recorder.hear_aside(&step, question.is_some());
+            }
             turn.asides.push(Aside { at: turn.steps.len(), step, question });
         }
     }
@@ -333,6 +346,9 @@ impl<'a> Turns<'a> {
             return;
         }
         let step = Step { stamp, place: Arc::clone(&self.state.place), kind };
+        if let Some(recorder) = self.listener.recorder() {
+            recorder.hear(&step);
+        }
         match &step.kind {
             EventKind::Prompt { .. } => {
                 self.start_turn(Some(Rc::new(step)));
@@ -381,6 +397,9 @@ impl<'a> Turns<'a> {
         let (version, namesake) = self.listener.identify(&item.name, text);
         item.version = Some(version);
         item.namesake = namesake;
+        if let Some(recorder) = self.listener.recorder() {
+            recorder.set_item_text(via, text);
+        }
         true
     }
 

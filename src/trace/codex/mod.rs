@@ -13,7 +13,7 @@ use output::Output;
 
 use super::Reading;
 use super::calls::{self, after, call_id, tagged, typed_text};
-use super::event::{Call, CallKind, EventKind, Outcome};
+use super::event::{Call, CallKind, EventKind, Outcome, Stamp};
 use super::json::{self, Lazy, skimmed};
 use super::jsonl::{self, Decode};
 use super::reader::{Reader, Request};
@@ -200,7 +200,7 @@ impl Decoder {
             (_, "exec") => {
                 self.script = Some(Script { id, javascript: input.into_owned(), was_logged: false })
             }
-            _ => turns.push(stamp, EventKind::Call(free_form(id, &name, &input))),
+            _ => push_free_form(turns, stamp, id, &name, &input),
         }
     }
 
@@ -216,8 +216,9 @@ impl Decoder {
             if script.was_logged && !output.counts_as_failed {
                 return;
             }
-            turns.push(stamp, EventKind::Call(free_form(id, "exec", &script.javascript)));
+            push_free_form(turns, stamp, id, "exec", &script.javascript);
         }
+        turns.output(id, payload.output);
         if let Some(outcome) = output.outcome {
             turns.result(stamp, id, outcome);
         }
@@ -240,6 +241,7 @@ impl Decoder {
                     detail: calls::command_line(command.command),
                 }),
             );
+            turns.output(id, command.output);
         } else if !failed || !turns.has_call(id) {
             return;
         }
@@ -322,27 +324,40 @@ fn injected_skill(text: &str, time: &str, turns: &mut Turns) {
     turns.item_text(None, Document::parse(file).body());
 }
 
+fn push_free_form(turns: &mut Turns, stamp: Stamp, id: Hash, tool: &str, input: &str) {
+    turns.push(stamp, EventKind::Call(free_form(id, tool, input)));
+    if let Some(recorder) = turns.recorder() {
+        recorder.set_input(id, tool, input.into());
+    }
+}
+
 /// A call whose input is a patch or JavaScript, by the file or the command in it.
 fn free_form(id: Hash, tool: &str, input: &str) -> Call {
     if tool == "exec"
-        && let Some(command) = command_in(input)
+        && let Some(command) = commands_in(input).next()
     {
         Call { id, tool: "shell".into(), kind: CallKind::Shell, detail: command }
     } else if input.contains("*** Begin Patch") {
-        let file = patched_file(input).unwrap_or_default();
+        let file = patched_files(input).next().unwrap_or_default().to_owned();
         Call { id, tool: "apply_patch".into(), kind: CallKind::Write, detail: file }
     } else {
         Call { id, tool: tool.to_owned().into(), kind: CallKind::Other, detail: input.to_owned() }
     }
 }
 
-/// The command of the first `exec_command({ cmd: "…" })`.
-fn command_in(javascript: &str) -> Option<String> {
-    let call = crate::regex!(r#"exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*")"#);
-    serde_json::from_str(&call.captures(javascript)?[1]).ok()
+/// The command of each `exec_command({ cmd: "…" })`.
+pub(super) fn commands_in(javascript: &str) -> impl Iterator<Item = String> {
+    let call = crate::regex!(
+        r#"(?x) exec_command\(\s*\{ [^{}]*? "?\bcmd"?\s*:\s*
+        (?: ("(?:[^"\\]|\\.)*") | '((?:[^'\\]|\\.)*)' | `([^`]*)` )"#
+    );
+    call.captures_iter(javascript).filter_map(|found| match found.get(1) {
+        Some(quoted) => serde_json::from_str(quoted.as_str()).ok(),
+        None => Some(found.get(2).or(found.get(3))?.as_str().to_owned()),
+    })
 }
 
-fn patched_file(patch: &str) -> Option<String> {
+pub(super) fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
     let header = crate::regex!(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)");
-    Some(header.captures(patch)?[1].to_owned())
+    header.captures_iter(patch).filter_map(|found| Some(found.get(1)?.as_str()))
 }
