@@ -54,6 +54,7 @@ pub(crate) fn apply_profile(workspace: &Workspace) -> Result<()> {
             }
         }
         store.refuse_barred()?;
+        workspace.recheck_moments()?;
         store.drop_tainted_answers(|text| workspace.privacy.check_strictly(text).is_err())?;
         store.set(SETTING, &fingerprint(workspace)?)
     })

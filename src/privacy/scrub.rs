@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use super::{Examples, PrivacyFilter, Violation};
 use crate::base::record::{RawRecord, Record, RecordMeta};
-use crate::base::text::{clip, headline, lines, printable};
+use crate::base::text::{clip, headline, lines, printable, with_folder_as};
 
 /// How much text that has passed is remembered from one turn to the next.
 const REMEMBERED_BYTES: usize = 128 << 10;
@@ -112,24 +112,10 @@ impl Scrubber<'_> {
 
 /// `text` with a dot in place of the project's folder, which `root` finds.
 fn relative_to<'a>(root: Option<&Finder>, text: &'a str) -> Cow<'a, str> {
-    let Some(root) = root else { return text.into() };
-    let mut relative = String::new();
-    let mut copied = 0;
-    for start in root.find_iter(text.as_bytes()) {
-        let end = start + root.needle().len();
-        let rest = &text[end..];
-        let is_longer_name = rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
-        if !is_longer_name {
-            relative.reserve(text.len() - copied);
-            relative += &text[copied..start];
-            relative.push('.');
-            copied = end;
-        }
+    match root {
+        Some(root) => with_folder_as(text, root, "."),
+        None => text.into(),
     }
-    if copied == 0 {
-        return text.into();
-    }
-    (relative + &text[copied..]).into()
 }
 
 /// The words of a head that came from the trace.

@@ -2,12 +2,15 @@
 //!
 //! An entry of another version, or one that cannot be read, is a miss: it costs a call and no more.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Store;
 use crate::base::error::Result;
+use crate::base::hash::Hash;
 
 #[derive(Debug, Clone, Copy)]
 pub enum CacheKind {
@@ -39,6 +42,10 @@ pub enum CacheKind {
     Turn,
     /// Items that were renamed or deleted.
     Departures,
+    /// The conversation around a record, for replays. Null where there is none to be had.
+    Moment,
+    /// The cases that a proposal has drafted, until it is delivered.
+    DraftedCases,
 }
 
 impl CacheKind {
@@ -59,6 +66,8 @@ impl CacheKind {
             Self::Declined => ("declined", 1),
             Self::Turn => ("turn", 1),
             Self::Departures => ("departures", 1),
+            Self::Moment => ("moment", 1),
+            Self::DraftedCases => ("drafted", 1),
         }
     }
 }
@@ -84,11 +93,46 @@ impl Store {
         at: DateTime<Utc>,
         value: &impl Serialize,
     ) -> Result<()> {
+        self.remember_with(None, kind, key, at, value)
+    }
+
+    /// With `record`, the entry is erased as soon as that is refused or forgotten.
+    pub fn remember_with(
+        &self,
+        record: Option<Hash>,
+        kind: CacheKind,
+        key: &str,
+        at: DateTime<Utc>,
+        value: &impl Serialize,
+    ) -> Result<()> {
         let (name, version) = kind.bucket();
         self.execute(
-            "REPLACE INTO memos (kind, version, key, at, value) VALUES (?, ?, ?, ?, ?)",
-            (name, version, key, at.timestamp(), serde_json::to_string(value)?),
+            "REPLACE INTO memos (kind, version, key, at, value, record) VALUES (?, ?, ?, ?, ?, ?)",
+            (name, version, key, at.timestamp(), serde_json::to_string(value)?, record),
         )?;
+        Ok(())
+    }
+
+    /// The records that have an entry of this kind, and whether it is anything but null.
+    pub fn records_with(&self, kind: CacheKind) -> Result<HashMap<Hash, bool>> {
+        const SQL: &str = "
+            SELECT record, octet_length(value) > length('null') FROM memos
+            WHERE kind = ? AND version = ? AND record NOT NULL";
+        self.rows(SQL, kind.bucket(), |row| Ok(row.try_into()?))
+    }
+
+    /// Erases every entry that was made from `record`.
+    pub fn erase_memos_of(&self, record: Hash) -> Result<()> {
+        self.execute("DELETE FROM memos WHERE record = ?", [record])?;
+        Ok(())
+    }
+
+    pub(super) fn erase_orphaned_memos(&self) -> Result<()> {
+        const SQL: &str = "
+            DELETE FROM memos WHERE record NOT NULL AND NOT EXISTS (
+                SELECT 1 FROM records WHERE id = record AND refused IS NULL
+            )";
+        self.execute(SQL, [])?;
         Ok(())
     }
 

@@ -21,7 +21,7 @@ pub(crate) use cache::CacheKind;
 use chrono::{DateTime, Utc};
 pub use lock::Lock;
 pub(crate) use messages::{Heard, MessageTotals, Placement};
-pub(crate) use records::{Entry, Found, Use};
+pub(crate) use records::{Entry, Found, Source, Use};
 use rusqlite::Connection;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use serde::de::DeserializeOwned;
@@ -30,11 +30,12 @@ use crate::base::error::{self, Context, Result};
 use crate::base::hash::Hash;
 
 /// `MIGRATIONS[n]` takes a store from version `n` to the next.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
     include_str!("migrations/3.sql"),
     include_str!("migrations/4.sql"),
+    include_str!("migrations/5.sql"),
 ];
 const DAMAGE_ADVICE: &str = "the local store is damaged: move .git/wikiskill/store.sqlite \
     aside and run again. The wiki keeps every count, and traces are read again";

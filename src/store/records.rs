@@ -52,6 +52,15 @@ pub struct Found {
     pub record: Result<Record, String>,
 }
 
+/// Where a record was cut from.
+#[derive(Debug)]
+pub struct Source {
+    pub id: Hash,
+    pub path: String,
+    /// The record's id as a reader gives it. The copy of a message in a topic has another.
+    pub cut_as: Hash,
+}
+
 /// Most heads repeat the same few models and item lists.
 #[derive(Default)]
 struct Interner {
@@ -200,6 +209,17 @@ impl Store {
             [id],
             |row| Interner::default().record(row),
         )
+    }
+
+    pub fn source_of(&self, record: Hash) -> Result<Option<Source>> {
+        const SQL: &str = "
+            SELECT sources.id, path, coalesce(message, records.id)
+            FROM records JOIN sources ON sources.id = source
+                LEFT JOIN placements ON record = records.id
+            WHERE records.id = ?";
+        self.row(SQL, [record], |row| {
+            Ok(Source { id: row.get(0)?, path: row.get(1)?, cut_as: row.get(2)? })
+        })
     }
 
     /// What `pick` makes of each record, without holding them all.

@@ -97,6 +97,10 @@ impl Store {
         self.rows("SELECT * FROM places", [], |row| Ok((row.get(0)?, super::json(row, 1)?)))
     }
 
+    pub fn places_of(&self, origin: Hash) -> Result<Vec<Place>> {
+        self.rows("SELECT place FROM places WHERE origin = ?", [origin], |row| super::json(row, 0))
+    }
+
     /// Marks a conversation as refused whole. [`Store::refuse_barred`] carries that out.
     pub fn bar(&self, origin: Hash, reason: &str) -> Result<()> {
         self.execute("INSERT OR IGNORE INTO barred VALUES (?, ?)", (origin, reason))?;
@@ -114,6 +118,7 @@ impl Store {
         }
         self.execute("DELETE FROM uses WHERE origin IN (SELECT origin FROM barred)", [])?;
         self.execute("DELETE FROM places WHERE origin IN (SELECT origin FROM barred)", [])?;
-        self.follow_messages()
+        self.follow_messages()?;
+        self.erase_orphaned_memos()
     }
 }

@@ -6,6 +6,7 @@ mod copies;
 mod departures;
 mod folder_list;
 mod mentions;
+mod moments;
 mod projects;
 mod slugs;
 
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub(crate) use admission::Admission;
 pub(crate) use departures::{Departure, Departures};
 pub(crate) use folder_list::{real, repository_roots, without_dots};
+pub(crate) use moments::{Cut, Moment, WORKSPACE_MARK};
 pub(crate) use projects::{Exclusion, ProjectClass, ProjectClassifier};
 
 use crate::base::config::{self, Config, Host, Profile};

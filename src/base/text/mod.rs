@@ -28,6 +28,29 @@ pub(crate) fn with_line_feeds(text: String) -> String {
     if text.contains('\n') { text } else { text.replace('\r', "\n") }
 }
 
+/// `text` with `name` in place of the path that `folder` finds, unless that only starts another.
+pub(crate) fn with_folder_as<'a>(
+    text: &'a str,
+    folder: &memchr::memmem::Finder,
+    name: &str,
+) -> Cow<'a, str> {
+    let mut changed = String::new();
+    let mut copied = 0;
+    for start in folder.find_iter(text.as_bytes()) {
+        let end = start + folder.needle().len();
+        if !text[end..].starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c)) {
+            changed.reserve(text.len() - copied);
+            changed += &text[copied..start];
+            changed += name;
+            copied = end;
+        }
+    }
+    if copied == 0 {
+        return text.into();
+    }
+    (changed + &text[copied..]).into()
+}
+
 /// The start and end of `text`, about `limit` bytes in all, with the cut marked.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {

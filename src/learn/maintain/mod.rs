@@ -157,6 +157,9 @@ pub(crate) fn maintain(
     let mut run = Run::new(destination, supervisor, options)?;
     let halted = run.consolidate();
     let Run { wiki, metas, sifter, sifter_error, explained, prompt_chars, .. } = run;
+    if scan.files > 0 || supervisor.spent().calls > 0 {
+        workspace.keep_moments(wiki.active(), &metas)?;
+    }
     let entry =
         LogEntry { date: workspace.host.today(), command: "maintain", read: Some(describe(&scan)) };
     let scan_summary = ScanSummary::new(workspace, scan, &wiki, &metas)?;
