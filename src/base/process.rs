@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use crate::base::error::{Context, Result};
@@ -99,6 +99,17 @@ pub struct Job<'a> {
     pub interrupted: Option<&'a AtomicBool>,
 }
 
+/// What to do about a line of a child's output.
+pub enum Next {
+    Listen,
+    /// Write this to its input.
+    Say(String),
+    /// Ask it to stop, and give it a moment to report.
+    Interrupt,
+    /// End it before it can do anything more.
+    Kill,
+}
+
 enum Event {
     Line(Vec<u8>),
     Stderr(Vec<u8>),
@@ -132,7 +143,16 @@ impl Drop for ProcessGroupGuard {
 
 impl Job<'_> {
     /// Runs to the end, or until `decided` says so of a line of output.
-    pub fn run(mut self, mut decided: impl FnMut(&str) -> bool) -> Result<Finished> {
+    pub fn run(self, mut decided: impl FnMut(&str) -> bool) -> Result<Finished> {
+        self.follow(false, &mut |line| if decided(line) { Next::Interrupt } else { Next::Listen })
+    }
+
+    /// The same for a child whose input stays open, so that `hear` can answer it.
+    pub fn converse(self, hear: &mut dyn FnMut(&str) -> Next) -> Result<Finished> {
+        self.follow(true, hear)
+    }
+
+    fn follow(mut self, stays_open: bool, hear: &mut dyn FnMut(&str) -> Next) -> Result<Finished> {
         // git and gh write too.
         crate::base::fail_points::point();
         let mut guard = ProcessGroupGuard::start()?;
@@ -146,7 +166,11 @@ impl Job<'_> {
             .spawn()
             .with_context(|| format!("cannot start {}", self.command.get_program().display()))?;
         let (sender, events) = mpsc::channel();
-        attend(child, self.input, sender);
+        let (input, texts) = mpsc::channel();
+        input.send(self.input)?;
+        // Its input closes with the sender.
+        let input = Some(input).filter(|_| stays_open);
+        attend(child, texts, sender);
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
         let mut ended = None;
@@ -158,8 +182,17 @@ impl Job<'_> {
                     stdout.extend(&line);
                     if stdout.len() > MAX_OUTPUT_BYTES {
                         reason_to_stop = Some(Ended::Flooded);
-                    } else if decided(&String::from_utf8_lossy(&line)) {
-                        reason_to_stop = Some(Ended::Decided);
+                    } else if ended.is_none() {
+                        match (hear(&String::from_utf8_lossy(&line)), &input) {
+                            (Next::Listen, _) | (Next::Say(_), None) => {}
+                            // A child that has closed its input is about to say why.
+                            (Next::Say(text), Some(input)) => drop(input.send(text)),
+                            (Next::Interrupt, _) => reason_to_stop = Some(Ended::Decided),
+                            (Next::Kill, _) => {
+                                guard.signal("KILL");
+                                reason_to_stop = Some(Ended::Decided);
+                            }
+                        }
                     }
                 }
                 Ok(Event::Stderr(bytes)) => stderr = bytes,
@@ -203,9 +236,14 @@ impl Job<'_> {
 
 /// Feeds and drains the child on threads of their own, so that no full pipe can block us.
 /// They are not joined: a process that left the group could hold a pipe for ever.
-fn attend(mut child: Child, input: String, sender: Sender<Event>) {
+fn attend(mut child: Child, texts: Receiver<String>, sender: Sender<Event>) {
     if let Some(mut stdin) = child.stdin.take() {
-        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        std::thread::spawn(move || {
+            for text in texts {
+                stdin.write_all(text.as_bytes())?;
+            }
+            std::io::Result::Ok(())
+        });
     }
     if let Some(stdout) = child.stdout.take() {
         let sender = sender.clone();
