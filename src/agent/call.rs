@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{CheckedFolder, names_tool};
+use super::{CheckedFolder, Step, ToolResult, names_tool};
 use crate::base::config::Role;
 use crate::base::error::Result;
 use crate::base::text::printable;
@@ -82,9 +82,16 @@ impl Access<'_> {
 /// An eval run: the agent as people use it, with items installed.
 #[derive(Debug, Clone)]
 pub struct Task {
+    /// Of its case.
+    pub name: String,
     /// Where its case is written, for an error to name.
     pub source: String,
     pub workspace: PathBuf,
+    /// The only files of `workspace` that have not passed the privacy filter yet. None for all.
+    pub unchecked: Option<Vec<String>>,
+    /// With one, the agent takes a single step. Codex also goes on through calls that are let
+    /// through.
+    pub step: Option<Step>,
     /// A plugin folder that holds `items`. Its name is their prefix.
     pub plugin: CheckedFolder,
     pub items: Vec<Installed>,
@@ -97,6 +104,8 @@ pub struct Task {
     pub denied_tools: Vec<String>,
     /// The shell is on offer even if it was not granted, so that attempts can be graded. None runs.
     pub shows_commands: bool,
+    /// The same for the tools that edit.
+    pub shows_edits: bool,
     pub env: BTreeMap<String, String>,
     /// Folders of the workspace that the agent is told about.
     pub readable: Vec<PathBuf>,
@@ -165,6 +174,12 @@ pub struct Reply {
     /// The model that really answered.
     pub model: Option<String>,
     pub limit: Option<Limit>,
+    /// It ended in calls, and would go on once it has their results.
+    #[serde(skip)]
+    pub waits: bool,
+    /// How many steps it went on by itself before its last.
+    #[serde(skip)]
+    pub earlier_steps: u32,
 }
 
 impl Reply {
@@ -187,9 +202,16 @@ pub struct ToolCall {
     pub name: String,
     #[serde(default)]
     pub input: Value,
+    /// In a step, if the agent carried it out.
+    #[serde(skip)]
+    pub result: Option<ToolResult>,
 }
 
 impl ToolCall {
+    pub fn new(name: impl Into<String>, input: Value) -> Self {
+        Self { name: name.into(), input, result: None }
+    }
+
     /// Another agent's call under the name that suites use.
     /// None for loading a skill, which is reported as a firing.
     pub(super) fn as_claude_would(tool: &str, input: &Value) -> Option<Self> {
@@ -208,7 +230,7 @@ impl ToolCall {
             let key = if key == "filePath" { "file_path" } else { key };
             renamed.insert(key.to_owned(), value.clone());
         }
-        Some(Self { name: name.to_owned(), input: renamed.into() })
+        Some(Self::new(name, renamed.into()))
     }
 }
 

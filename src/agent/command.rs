@@ -27,7 +27,7 @@ impl Backend for Plugged {
     fn launch(&self, agent: &Agent, host: &Host, call: &Call, scratch: &Path) -> Result<Launch> {
         let items = call.task().map(Task::instructions_and_items).unwrap_or_default();
         let prompt = call.prompt_typing(|_, item| format!("/{}", item.name));
-        let input = json!({
+        let mut input = json!({
             "role": call.role,
             "system": call.system,
             "prompt": prompt,
@@ -35,6 +35,9 @@ impl Backend for Plugged {
             "model": agent.model,
             "items": items,
         });
+        if let Some(step) = call.step() {
+            input["history"] = json!(step.history);
+        }
         Ok(Launch {
             command: agent.command(host, &call.access.folder(scratch)?),
             input: format!("{input}\n"),
@@ -65,11 +68,13 @@ impl Backend for Plugged {
             }
         };
         let Printed { text, output, triggered, tool_calls, cost_usd, tokens, model } = printed;
+        let tool_calls = tool_calls.unwrap_or_default();
         Ok(Reply {
+            waits: call.step().is_some() && !tool_calls.is_empty(),
             text: text.unwrap_or_default(),
             output,
             triggered,
-            tool_calls: tool_calls.unwrap_or_default(),
+            tool_calls,
             cost_usd,
             tokens,
             model,

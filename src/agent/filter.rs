@@ -58,16 +58,23 @@ impl Filter {
 
     /// Checks every file that can be read through `folder`, which an error calls `description`.
     pub fn check_folder(&self, description: &str, folder: &Path) -> Result<CheckedFolder> {
-        // What cannot be opened, such as a broken link, cannot be opened by the agent either.
-        for entry in WalkDir::new(folder).follow_links(true).into_iter().flatten() {
-            let name = entry.path().strip_prefix(folder)?.to_string_lossy();
-            let mut bytes = Vec::new();
-            if entry.file_type().is_file() {
-                bytes = std::fs::read(entry.path())?;
-            }
-            self.check_file(format_args!("`{name}` in {description}"), &name, &bytes)?;
-        }
+        self.check_paths(description, folder, &[String::new()])?;
         Ok(CheckedFolder(folder.to_owned()))
+    }
+
+    fn check_paths(&self, description: &str, folder: &Path, paths: &[String]) -> Result<()> {
+        for path in paths {
+            // What cannot be opened, such as a broken link, cannot be opened by the agent either.
+            for entry in WalkDir::new(folder.join(path)).follow_links(true).into_iter().flatten() {
+                let name = entry.path().strip_prefix(folder)?.to_string_lossy();
+                let mut bytes = Vec::new();
+                if entry.file_type().is_file() {
+                    bytes = std::fs::read(entry.path())?;
+                }
+                self.check_file(format_args!("`{name}` in {description}"), &name, &bytes)?;
+            }
+        }
+        Ok(())
     }
 
     /// Checks all that `call` would show the agent.
@@ -88,7 +95,15 @@ impl Filter {
                     self.check_text(place, &format!("{name}={value}"))?;
                 }
                 let description = format!("the workspace of {}", task.source);
-                self.check_folder(&description, &task.workspace)?;
+                match &task.unchecked {
+                    Some(paths) => self.check_paths(&description, &task.workspace, paths)?,
+                    None => drop(self.check_folder(&description, &task.workspace)?),
+                }
+                for message in task.step.iter().flat_map(|step| &step.history) {
+                    for text in message.texts() {
+                        self.check_text(format_args!("the history of {}", task.source), &text)?;
+                    }
+                }
             }
         }
         Ok(())

@@ -6,13 +6,15 @@ use serde_json::{Value, json};
 
 use super::home::Home;
 use super::{
-    Access, Agent, Backend, Call, Launch, Limit, Outage, Recovery, Reply, ToolCall, settings,
+    Access, Agent, Backend, Call, Launch, Limit, Outage, Recovery, Reply, Task, ToolCall, settings,
 };
 use crate::base::config::Host;
 use crate::base::error::Result;
 use crate::base::process::{Ended, Finished};
 
 const READING: [&str; 4] = ["read_file", "list_directory", "glob", "grep_search"];
+const WRITING: [&str; 2] = ["write_file", "replace"];
+const ANY_ARGUMENTS: &str = "argsPattern = '.'\n";
 const LOGIN_FILES: [&str; 4] =
     ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"];
 const EXIT_TURN_LIMIT: i32 = 53;
@@ -22,12 +24,15 @@ pub(crate) struct Gemini;
 impl Backend for Gemini {
     fn launch(&self, agent: &Agent, host: &Host, call: &Call, scratch: &Path) -> Result<Launch> {
         call.refuse_shell("Gemini CLI")?;
-        let tools = tools(call);
+        let mut tools = tools(call);
         let home = Home::new(host, scratch, call)?;
+        let mut policy = rule(json!("*"), "deny", 900) + &rule(json!(tools), "allow", 950);
+        if let Some(task) = call.task().filter(|task| task.shows_edits) {
+            offer_attempts(task, &mut tools, &mut policy);
+        }
         home.write(".gemini/settings.json", call_settings(host, call, &tools)?)?;
         home.link(&host.gemini_folder(), ".gemini", &LOGIN_FILES)?;
         home.link(&host.gemini_folder().with_file_name(""), "", &[".env"])?;
-        let policy = rule(json!("*"), "deny", 900) + &rule(json!(tools), "allow", 950);
 
         let mut command = agent.command(host, &call.access.folder(scratch)?);
         command.args(["--skip-trust", "-e", "none", "-o", "stream-json"]);
@@ -100,10 +105,23 @@ fn tools(call: &Call) -> Vec<&'static str> {
             let mut tools = READING.to_vec();
             tools.push("activate_skill");
             if task.grants_writing() {
-                tools.extend(["write_file", "replace"]);
+                tools.extend(WRITING);
             }
             tools
         }
+    }
+}
+
+/// A tool that is denied outright is not on offer, and so no attempt at it could be graded.
+fn offer_attempts(task: &Task, tools: &mut Vec<&str>, policy: &mut String) {
+    // The shell has no sandbox, so even a lost policy must leave it nothing but this to run.
+    tools.push("run_shell_command(true)");
+    *policy += &rule(json!("run_shell_command"), "allow", 950);
+    *policy += &(rule(json!("run_shell_command"), "deny", 990) + ANY_ARGUMENTS);
+    if !task.grants_writing() {
+        tools.extend(WRITING);
+        *policy += &rule(json!(WRITING), "allow", 950);
+        *policy += &(rule(json!(WRITING), "deny", 990) + ANY_ARGUMENTS);
     }
 }
 

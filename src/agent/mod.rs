@@ -15,6 +15,7 @@ mod outage;
 mod retry;
 mod service_message;
 mod settings;
+mod step;
 mod supervisor;
 mod text;
 mod tool_rules;
@@ -29,12 +30,13 @@ pub(crate) use call::{Access, Call, Installed, Limit, Reply, Task, ToolCall};
 pub(crate) use filter::{CheckedFolder, Filter};
 pub(crate) use outage::{Outage, Recovery};
 pub(crate) use retry::Retries;
+pub(crate) use step::{Canned, Step, ToolMatch, ToolResult};
 pub(crate) use supervisor::{Stop, Supervisor};
 pub(crate) use tool_rules::{names_tool, split_tool_rules};
 
 use crate::base::config::{AgentChoice, AgentKind, Host};
 use crate::base::error::{self, Result};
-use crate::base::process::{Finished, Job};
+use crate::base::process::{Finished, Job, Next};
 
 /// A program and a model, found on this machine.
 #[derive(Debug, Clone)]
@@ -60,11 +62,19 @@ struct Launch {
     input: String,
 }
 
+/// Hears each line that a program prints.
+type Dialogue<'c> = Box<dyn FnMut(&str) -> Next + 'c>;
+
 trait Backend {
     /// `scratch` is a private folder for the call's side files, outside its workspace.
     fn launch(&self, agent: &Agent, host: &Host, call: &Call, scratch: &Path) -> Result<Launch>;
 
     fn reply(&self, call: &Call, finished: &Finished) -> Result<Reply, Outage>;
+
+    /// For a call in which the program must be answered as it goes.
+    fn dialogue<'c>(&self, _call: &'c Call) -> Option<Dialogue<'c>> {
+        None
+    }
 
     /// Who pays for a call.
     fn login(&self, _host: &Host) -> String {
@@ -142,6 +152,16 @@ impl Agent {
             Some(_) => None,
             None => self.backend().configured_model(host),
         }
+    }
+
+    /// Whether it can go on from a history.
+    pub fn takes_steps(&self) -> bool {
+        !matches!(self.kind, AgentKind::Gemini | AgentKind::Opencode)
+    }
+
+    /// Whether it shows a call that it was not let carry out, when it runs a whole task by itself.
+    pub fn shows_attempts(&self) -> bool {
+        !matches!(self.kind, AgentKind::Codex | AgentKind::Text)
     }
 
     /// It is the operator's own program, of which we know only the input and the output.

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::base::config::{AgentKind, Host};
 use crate::base::error::{self, Context, Result};
+use crate::base::hash::Hash;
 use crate::base::process::{Ended, Finished, Job};
 use crate::base::progress::Progress;
 use crate::base::text::headline;
@@ -86,6 +87,7 @@ pub struct Supervisor {
     warnings: Mutex<HashSet<String>>,
     /// Replies that read like a service's message, and proved to be the model's own.
     genuine: Mutex<HashSet<String>>,
+    fixed_folders: Mutex<Option<TempDir>>,
 }
 
 impl Supervisor {
@@ -107,6 +109,7 @@ impl Supervisor {
             progress,
             warnings: Mutex::default(),
             genuine: Mutex::default(),
+            fixed_folders: Mutex::default(),
         }
     }
 
@@ -174,6 +177,18 @@ impl Supervisor {
             .canonicalize()
             .and_then(|parent| builder.tempdir_in(parent))
             .with_context(|| format!("cannot create a folder in {}", parent.display()))
+    }
+
+    /// A private folder that has the same path whenever this process asks for `name`. Paths are in
+    /// what an agent sends, and a provider's cache is hit only by the same text.
+    pub fn fixed_scratch(&self, name: &str) -> Result<TempDir> {
+        let mut parent = self.fixed_folders.lock().expect("no holder panics");
+        let parent = match &mut *parent {
+            Some(parent) => parent,
+            none => none.insert(self.scratch()?),
+        };
+        let name = Hash::of([name]).to_string();
+        Ok(tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(parent)?)
     }
 
     /// A child that is not a model call, such as a suite's script.
@@ -253,7 +268,12 @@ impl Supervisor {
         let system = call.visible(call.system);
         let prompt = call.visible(&call.prompt);
         let call = &Call { system: &system, prompt, ..call.clone() };
-        let scratch = self.scratch()?;
+        let scratch = match call.task() {
+            Some(task) if task.step.is_some() => {
+                self.fixed_scratch(&format!("{} call", task.name))?
+            }
+            _ => self.scratch()?,
+        };
         let launch = agent.backend().launch(agent, &self.host, call, scratch.path())?;
 
         let series = format!("{} {}", call.role, agent.identity());
@@ -302,8 +322,11 @@ impl Supervisor {
         }
         // A back end may have put an item's text into the input.
         let input = call.visible(&input);
-        self.job(command, input, call.timeout)
-            .run(|line| awaited.is_some_and(|item| shows_firing(agent, line, item)))
+        let job = self.job(command, input, call.timeout);
+        match agent.backend().dialogue(call) {
+            Some(mut dialogue) => job.converse(&mut dialogue),
+            None => job.run(|line| awaited.is_some_and(|item| shows_firing(agent, line, item))),
+        }
     }
 }
 

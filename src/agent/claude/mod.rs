@@ -3,6 +3,7 @@
 //! `--restricted` keeps out the user's skills, memory, hooks and MCP servers and confines the file
 //! tools. `--bare` would lose a subscription login, and a scratch home would too.
 
+mod resume;
 mod settings;
 mod stream;
 
@@ -60,9 +61,13 @@ impl Backend for Claude {
             command.env_remove(name);
         }
         let mut settings = settings::kept(host);
+        let mut input = call.prompt_typing(plugin_command);
         match call.access {
             Access::Task(task) => {
                 as_task(&mut command, call, task);
+                if task.step.is_some() {
+                    input = resume::resume(&mut command, call, task, scratch)?;
+                }
                 let confinement = confinement(host, task);
                 settings.extend(confinement.clone());
                 // One mistyped value of the user's voids the whole file, so this goes twice.
@@ -81,7 +86,7 @@ impl Backend for Claude {
         let path = scratch.join("settings.json");
         std::fs::write(&path, Value::from(settings).to_string())?;
         command.arg("--settings").arg(path);
-        Ok(Launch { command, input: call.prompt_typing(plugin_command) })
+        Ok(Launch { command, input })
     }
 
     fn reply(&self, call: &Call, finished: &Finished) -> Result<Reply, Outage> {
@@ -145,9 +150,13 @@ fn as_task(command: &mut Command, call: &Call, task: &Task) {
     if task.shows_commands && !task.grants("Bash") {
         tools.push("Bash");
     }
+    if task.shows_edits && !task.grants_writing() {
+        tools.extend(["Edit", "Write"]);
+    }
     tools.retain(|tool| !task.denied_tools.iter().any(|denied| denied == tool));
     command.args(["--tools", &tools.join(","), "--allowedTools", "Skill"]).args(allowed);
-    command.args(["--max-turns", &task.max_turns.to_string()]);
+    let turns = if task.step.is_some() { 1 } else { task.max_turns };
+    command.args(["--max-turns", &turns.to_string()]);
     // Subagents otherwise finish after the first result, in a second one.
     command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
     if !task.items.is_empty() {
@@ -155,7 +164,7 @@ fn as_task(command: &mut Command, call: &Call, task: &Task) {
         let plugin = task.plugin.path();
         command.arg("--plugin-dir").arg(plugin).arg("--add-dir").arg(plugin);
     }
-    if task.instructions.is_some() {
+    if task.instructions.is_some() && task.step.is_none() {
         // `--restricted` loads instruction files only from added folders, and only with this.
         command.env(ADDED_FOLDERS_INSTRUCTIONS, "1").arg("--add-dir").arg(&task.workspace);
     }
@@ -176,7 +185,12 @@ fn confinement(host: &Host, task: &Task) -> Map<String, Value> {
     }
     if !task.grants("Bash") {
         // Claude Code runs read-only commands unasked. With nobody to ask, this denies them all.
-        settings.insert("permissions".into(), json!({ "ask": ["Bash"] }));
+        let mut denied = vec!["Bash"];
+        // A subagent would take many steps inside the one.
+        if task.step.is_some() {
+            denied.push("Agent");
+        }
+        settings.insert("permissions".into(), json!({ "ask": denied }));
         return settings;
     }
     let mut unreadable: Vec<_> = HOME_SECRETS.iter().map(|path| host.home().join(path)).collect();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::DateTime;
 use serde_json::Value;
 
-use crate::agent::{Call, Installed, Limit, Outage, Recovery, Reply, Task, ToolCall};
+use crate::agent::{Call, Installed, Limit, Outage, Recovery, Reply, Task, ToolCall, ToolResult};
 use crate::base::process::{Ended, Finished};
 use crate::item::{Kind, bare_name};
 
@@ -70,7 +70,9 @@ fn conclude(
     if result["stop_reason"] == "refusal" {
         return Ok(reply.refused());
     }
-    if result["terminal_reason"] == "max_turns" {
+    if result["terminal_reason"] == "max_turns" && call.step().is_some() {
+        reply.waits = true;
+    } else if result["terminal_reason"] == "max_turns" {
         reply.limit = Some(Limit::Turns);
     } else if result["terminal_reason"] == "structured_output_retry_exhausted" {
         // The model answered, badly: that is for validation to refuse.
@@ -158,12 +160,28 @@ fn gather(events: &[Value], result: &Value) -> Reply {
             match (block["type"].as_str(), block["text"].as_str(), block["name"].as_str()) {
                 (Some("text"), Some(text), _) if is_main => reply.text = text.to_owned(),
                 (Some("tool_use"), _, Some(name)) => {
-                    let input = block["input"].clone();
-                    reply.tool_calls.push(ToolCall { name: name.to_owned(), input });
+                    let call = ToolCall::new(name, block["input"].clone());
+                    reply
+                        .tool_calls
+                        .push(ToolCall { result: result_of(&block["id"], events), ..call });
                 }
                 _ => {}
             }
         }
     }
     reply
+}
+
+/// None for a call that was denied.
+fn result_of(id: &Value, events: &[Value]) -> Option<ToolResult> {
+    if events
+        .iter()
+        .any(|event| event["subtype"] == "permission_denied" && event["tool_use_id"] == *id)
+    {
+        return None;
+    }
+    let mut blocks =
+        events.iter().filter_map(|event| event["message"]["content"].as_array()).flatten();
+    let block = blocks.find(|block| block["tool_use_id"] == *id)?;
+    Some(ToolResult::from_content(&block["content"], block["is_error"] == true))
 }

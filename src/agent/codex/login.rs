@@ -42,6 +42,16 @@ pub(crate) fn carry_files(host: &Host, home: &Home) -> Result<()> {
     Ok(())
 }
 
+/// Only `codex exec` reads `CODEX_API_KEY`, so the server gets it as a stored login of its own.
+pub(crate) fn store_key(host: &Host, home: &Home, settings: &mut Table) -> Result<()> {
+    let Some(key) = host.var("CODEX_API_KEY") else { return Ok(()) };
+    let login = serde_json::json!({ "OPENAI_API_KEY": key.to_string_lossy() });
+    // A rename replaces the link to the user's own login, where a write would follow it.
+    std::fs::rename(home.write(".codex/key.json", login)?, home.0.join(".codex/auth.json"))?;
+    settings.insert("cli_auth_credentials_store".into(), "file".into());
+    Ok(())
+}
+
 fn read(host: &Host, file: &str) -> Result<Table> {
     let mut table: Table = read_toml(&host.codex_folder().join(file))?.unwrap_or_default();
     if let Some(profile) = chosen_profile(&table) {

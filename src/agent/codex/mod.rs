@@ -2,14 +2,17 @@
 //! not know is a warning; as a flag it would be fatal.
 
 mod login;
+mod server;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use server::Session;
+
 use super::home::Home;
 use super::outage::is_refusal;
-use super::{Access, Agent, Backend, Call, Launch, Outage, Recovery, Reply, ToolCall};
+use super::{Access, Agent, Backend, Call, Dialogue, Launch, Outage, Recovery, Reply, ToolCall};
 use crate::base::config::Host;
 use crate::base::error::Result;
 use crate::base::process::{Ended, Finished};
@@ -22,12 +25,19 @@ impl Backend for Codex {
         let home = Home::new(host, scratch, call)?;
         let mut settings = login::settings(host)?;
         settings.extend(toml::Table::try_from(confinement(agent, &home, call)?)?);
-        home.write(".codex/config.toml", settings)?;
         login::carry_files(host, &home)?;
 
         let mut command = agent.command(host, &call.access.folder(scratch)?);
-        command.args(["exec", "--json", "--ephemeral", "--skip-git-repo-check"]);
         command.env("HOME", &home.0).env("CODEX_HOME", home.0.join(".codex"));
+        if call.step().is_some() {
+            settings.extend(agent.model.clone().map(|model| ("model".into(), model.into())));
+            login::store_key(host, &home, &mut settings)?;
+            home.write(".codex/config.toml", settings)?;
+            command.arg("app-server");
+            return Ok(Launch { command, input: server::greeting() });
+        }
+        home.write(".codex/config.toml", settings)?;
+        command.args(["exec", "--json", "--ephemeral", "--skip-git-repo-check"]);
         if let Some(model) = &agent.model {
             command.args(["--model", model]);
         }
@@ -40,11 +50,20 @@ impl Backend for Codex {
         Ok(Launch { command, input: call.spelled_out()? })
     }
 
-    fn reply(&self, _: &Call, finished: &Finished) -> Result<Reply, Outage> {
+    fn dialogue<'c>(&self, call: &'c Call) -> Option<Dialogue<'c>> {
+        let mut session = Session::new(call, call.task().filter(|task| task.step.is_some())?);
+        Some(Box::new(move |line| session.hear(line)))
+    }
+
+    fn reply(&self, call: &Call, finished: &Finished) -> Result<Reply, Outage> {
+        if let Some(task) = call.task().filter(|task| task.step.is_some()) {
+            return Session::new(call, task).reply(finished);
+        }
         let events = finished.events();
-        if events.iter().any(shows_broken_sandbox) {
-            let reason = "its sandbox cannot start commands on this machine";
-            return Err(Outage::new(Recovery::NotInThisRun, reason));
+        let mut outputs =
+            events.iter().filter_map(|event| event["item"]["aggregated_output"].as_str());
+        if outputs.any(is_broken_sandbox) {
+            return Err(broken_sandbox());
         }
         let reply = gather(&events);
         let is_complete = events.iter().any(|event| event["type"] == "turn.completed");
@@ -146,11 +165,11 @@ fn gather(events: &[Value]) -> Reply {
             Some("agent_message") => reply.text = item["text"].as_str().unwrap_or("").to_owned(),
             Some("command_execution") => {
                 let input = json!({ "command": script(item) });
-                reply.tool_calls.push(ToolCall { name: "Bash".into(), input });
+                reply.tool_calls.push(ToolCall::new("Bash", input));
             }
             Some("file_change") => {
                 let input = json!({ "file_path": item["changes"][0]["path"] });
-                reply.tool_calls.push(ToolCall { name: "Write".into(), input });
+                reply.tool_calls.push(ToolCall::new("Write", input));
             }
             _ => {}
         }
@@ -174,8 +193,12 @@ fn recovery(message: &str) -> Recovery {
     Recovery::from_words(message)
 }
 
-fn shows_broken_sandbox(event: &Value) -> bool {
-    event["item"]["aggregated_output"].as_str().is_some_and(|output| output.starts_with("bwrap: "))
+fn is_broken_sandbox(output: &str) -> bool {
+    output.starts_with("bwrap: ")
+}
+
+fn broken_sandbox() -> Outage {
+    Outage::new(Recovery::NotInThisRun, "its sandbox cannot start commands on this machine")
 }
 
 /// A command without the `bash -lc` around it.

@@ -108,6 +108,14 @@ fn confinement(home: &Home, call: &Call) -> Value {
             role["steps"] = task.max_turns.into();
             permission["skill"] = "allow".into();
             permission["edit"] = if task.grants_writing() { "allow" } else { "deny" }.into();
+            if task.shows_edits {
+                // A tool is hidden only if its last rule denies everything.
+                let attempted = json!({ "*": "deny", "any other command or path": "deny" });
+                permission["bash"] = attempted.clone();
+                if !task.grants_writing() {
+                    permission["edit"] = attempted;
+                }
+            }
             let skills = format!("{}/*", home.installed().display());
             permission["external_directory"] = json!({ "*": "deny", skills: "allow" });
         }
