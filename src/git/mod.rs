@@ -2,6 +2,7 @@
 
 mod command;
 mod commit;
+mod copy;
 mod github;
 mod history;
 mod identity;
@@ -19,6 +20,7 @@ use chrono::{DateTime, Utc};
 pub(crate) use command::{ChangedPaths, Git, Push};
 pub use commit::Sides;
 pub(crate) use commit::merge_text;
+pub(crate) use copy::{Blob, commit_everything, is_branch_name, start_branch};
 pub(crate) use git2::Oid;
 pub(crate) use github::{GitHub, GitHubError, Pull, PullState, Pulls};
 pub(crate) use identity::{Identity, Remote};
