@@ -7,7 +7,7 @@ use crate::eval::RunOutput;
 use crate::store::{CacheKind, Found};
 use crate::wiki::paths;
 use crate::wiki::{Page, Wiki};
-use crate::workspace::Workspace;
+use crate::workspace::{WORKSPACE_MARK, Workspace};
 use serde_json::json;
 
 use super::ui::{BOLD, DIM, paint, plain};
@@ -100,10 +100,19 @@ fn show_run(context: &Context, workspace: &Workspace, saved: &RunOutput) {
             heading += &format!(", ran out of {limit}");
         }
         let mut steps = vec![format!("person: {}", saved.prompt)];
+        if let Some(replayed) = &saved.replayed {
+            if saved.is_undecided() {
+                heading += ", and ended in neither the mistake nor the right step";
+            }
+            let original = replayed.original.to_string().replace(WORKSPACE_MARK, ".");
+            steps = vec![format!("\nAt the time:\n{original}"), "In this run:".into()];
+        }
         for call in &saved.reply.tool_calls {
             steps.push(format!("{}: {}", call.name, call.input));
         }
-        steps.push(format!("agent: {}", saved.reply.text));
+        if !saved.reply.text.is_empty() {
+            steps.push(format!("agent: {}", saved.reply.text));
+        }
         for path in &saved.created {
             steps.push(format!("created: {path}"));
         }

@@ -6,7 +6,9 @@ use std::collections::{BTreeSet, HashSet};
 use super::gate::{Arm, Condition, Goal, Rule};
 use super::live::measure;
 use super::run::RunSetup;
-use super::suite::{Case, Check, Expectation, Grader, Split, Suites, digest_cases};
+use super::suite::{
+    Case, Check, Expectation, Grader, MODEL_WRITTEN_TAG, NEAR_MISS_TAG, Split, Suites, digest_cases,
+};
 use super::{Baselines, EvalResult, Evaluator, last_winner, reasons};
 use crate::agent::Agent;
 use crate::base::error::Result;
@@ -31,6 +33,8 @@ pub(crate) struct GateInput {
     pub cases: Vec<Case>,
     /// How many more cases the suite has, which cannot be run here.
     pub skipped: usize,
+    /// Of all the cases that it was given, so that a suite is the same one on every machine.
+    suite_digest: String,
     pub(super) borrowed: Vec<Case>,
     pub(super) baselines: Baselines,
     pub(super) goal: Goal,
@@ -41,6 +45,8 @@ pub(crate) struct GateInput {
     pub(super) last_winner: Option<RunSetup>,
     /// The item's proposals on the base. A verdict from anywhere else could be anyone's words.
     pub recorded: Vec<Proposal>,
+    /// Why no case can test the change, where that is known before any run.
+    pub untested: Option<String>,
 }
 
 impl GateInput {
@@ -56,17 +62,22 @@ impl GateInput {
         incumbent: Option<Bundle>,
     ) -> Result<Self> {
         let name = candidate.item.id.clone();
+        let suite_digest = digest_cases(&cases);
+        let all = cases.len();
+        let cases = evaluator.runnable(cases)?;
         let mut input = Self {
             setup: RunSetup::new(evaluator, tree, catalog, candidate, incumbent)?,
+            skipped: all - cases.len(),
+            suite_digest,
             cases,
             borrowed: Vec::new(),
             baselines: Baselines::load(base, &name)?,
-            skipped: 0,
             goal: Goal::Gain,
             pages: Vec::new(),
             aimed: BTreeSet::new(),
             last_winner: None,
             recorded: Vec::new(),
+            untested: None,
         };
         if let Some(base) = base {
             input.recorded = Ledger::load(base)?.proposals;
@@ -82,7 +93,7 @@ impl GateInput {
         let slug = current_slug(slug, wiki);
         let mut has_cases = false;
         for case in &self.cases {
-            if pages_of(case).any(|page| current_slug(page, wiki).eq_ignore_ascii_case(slug)) {
+            if is_about_page(case, slug, wiki) {
                 self.aimed.insert(case.name.clone());
                 has_cases = true;
             }
@@ -91,6 +102,16 @@ impl GateInput {
             self.pages.push(slug.to_owned());
         }
         has_cases
+    }
+
+    /// Whether it has no aim, and every case was drafted for some other page. A gate would then
+    /// reject a change that it had not tested.
+    pub(crate) fn can_only_miss(&self) -> bool {
+        let is_for_a_page = |case: &Case| {
+            case.has_tag(MODEL_WRITTEN_TAG)
+                && (case.has_tag(NEAR_MISS_TAG) || pages_of(case).next().is_some())
+        };
+        self.aimed.is_empty() && self.cases.iter().all(is_for_a_page)
     }
 
     /// Asks only that the change is no worse: than the incumbent, and than the last version that
@@ -173,6 +194,7 @@ impl GateInput {
     fn blank_for(&self, evaluator: &Evaluator, agent: &Agent) -> EvalResult {
         let mut blank = EvalResult::new(evaluator, agent, &self.setup, &self.cases);
         blank.goal = self.goal;
+        blank.digests.suite.clone_from(&self.suite_digest);
         if evaluator.rule == Rule::Sequential {
             blank.pages.clone_from(&self.pages);
         }
@@ -185,22 +207,31 @@ impl GateInput {
         models.sort();
         let expectations: Vec<_> = self.cases.iter().map(|case| case.expectation).collect();
         let last_winner = self.last_winner.as_ref().map(|setup| setup.digest(Arm::Incumbent));
-        Ok(digest([
+        let mut parts = vec![
             serde_json::to_string(&(RULE_VERSION, self.goal, &self.aimed, last_winner))?,
             serde_json::to_string(&models)?,
             agent.version(&evaluator.workspace.host)?.unwrap_or_default(),
-            self.setup.surroundings.clone(),
+            self.setup.surroundings_of(&self.cases),
             self.setup.other_versions().join("\n"),
             digest_cases(&self.borrowed),
             serde_json::to_string(&expectations)?,
             serde_json::to_string(&self.baselines.models)?,
-        ]))
+        ];
+        if self.skipped > 0 {
+            parts.push(digest_cases(&self.cases));
+        }
+        Ok(digest(parts))
     }
 }
 
 /// The slugs in a case's tags.
 pub(crate) fn pages_of(case: &Case) -> impl Iterator<Item = &str> {
     case.tags.iter().filter_map(|tag| tag.strip_prefix(PAGE_TAG))
+}
+
+/// Also true for a case of a page that was merged into that one.
+pub(crate) fn is_about_page(case: &Case, slug: &str, wiki: &Wiki) -> bool {
+    pages_of(case).any(|page| current_slug(page, wiki).eq_ignore_ascii_case(slug))
 }
 
 fn current_slug<'a>(slug: &'a str, wiki: &'a Wiki) -> &'a str {
@@ -215,6 +246,7 @@ fn can_be_borrowed(case: &Case) -> bool {
         && case.expectation == Expectation::Fires
         && case.support.is_empty()
         && case.scaffold.is_none()
+        && !case.is_staged()
         && !case.prompt.starts_with('/')
 }
 
@@ -234,8 +266,8 @@ pub(crate) fn gate(
     if blank.digests.incumbent.as_ref() == Some(&blank.digests.candidate) {
         return Ok(unchanged(blank, &recorded));
     }
-    if input.cases.is_empty() {
-        let reasons = vec![reasons::NO_CASES.to_owned()];
+    if input.cases.is_empty() || input.untested.is_some() {
+        let reasons = vec![input.untested.clone().unwrap_or_else(|| reasons::NO_CASES.to_owned())];
         return Ok(EvalResult { verdict: Some(Verdict::Unmeasured), reasons, ..blank });
     }
     let mut models = Vec::new();

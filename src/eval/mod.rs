@@ -7,8 +7,7 @@ mod gating;
 mod grade;
 mod last_winner;
 mod live;
-pub(crate) mod pattern;
-mod reasons;
+pub(crate) mod reasons;
 mod result;
 mod run;
 pub(crate) mod suite;
@@ -18,11 +17,11 @@ pub use baseline::Baselines;
 pub(crate) use change::Change;
 pub(crate) use change::record;
 use gate::{Arm, CaseRuns, Gain, Rule, RunRequest};
-pub(crate) use gating::{GateInput, PAGE_TAG, gate, pages_of};
+pub(crate) use gating::{GateInput, PAGE_TAG, gate, is_about_page, pages_of};
 pub use result::EvalResult;
 pub(crate) use result::{ArmSummary, CaseResult};
 use run::{ModelChanged, Runner};
-pub(crate) use run::{Run, RunOutput, RunSetup};
+pub(crate) use run::{Run, RunOutput, RunSetup, is_for_an_agent};
 use suite::Case;
 
 use crate::agent::{Agent, Supervisor};
@@ -87,16 +86,6 @@ impl Evaluator<'_> {
 
     /// Fails for a case that may not be run, or that holds what no model may be shown.
     pub fn admit_case(&self, case: &Case) -> Result<()> {
-        if case.history.is_some() {
-            return Err(error::input(
-                format!(
-                    "{} has a `history_file`, which cannot be measured: a resumed transcript \
-                     keeps the item's old text in both arms",
-                    case.source
-                ),
-                "remove `history_file`, and put what the agent needs to know in the prompt",
-            ));
-        }
         if case.runs_scripts() && !self.trusted {
             return Err(error::input(
                 format!("{} runs a script, and this repository is not trusted", case.source),

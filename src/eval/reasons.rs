@@ -42,6 +42,13 @@ pub(super) fn all(decision: &Decision, result: &EvalResult, skipped: usize) -> V
     reasons
 }
 
+pub(crate) fn did_not_come_back(tries: usize, model: &str) -> String {
+    let tries = if tries == 1 { "1 try".to_owned() } else { format!("{tries} tries") };
+    format!(
+        "The mistake did not come back in {tries} on {model}, so nothing shows whether the change helps."
+    )
+}
+
 fn about_gain(progress: Progress, decision: &Decision, result: &EvalResult) -> String {
     let aimed = result.cases.iter().filter(|case| case.aimed).count();
     let mut aim = "this suite".to_owned();
@@ -51,10 +58,12 @@ fn about_gain(progress: Progress, decision: &Decision, result: &EvalResult) -> S
     let gain = summary::gain(&decision.aimed_gain.unwrap_or(decision.gain));
     let more = count(decision.more_cases.unwrap_or_default(), "more case");
     match progress {
-        Progress::NothingFails => format!(
-            "Without the change, every run of {aim} passed. The mistake did not come back, so \
-             nothing shows whether the change helps."
-        ),
+        Progress::NothingFails => {
+            let control = result.arms.get(&Arm::Incumbent).or(result.arms.get(&Arm::Without));
+            let tries = control.map(|arm| arm.runs).unwrap_or_default();
+            let verdict = did_not_come_back(tries, &result.environment.model);
+            format!("Without the change, no run of {aim} failed. {verdict}")
+        }
         Progress::NoGainOverCache => {
             format!("It showed no gain over earlier runs on {aim}: {gain}.")
         }

@@ -36,9 +36,9 @@ pub(crate) fn gain(Gain { mean, interval: [low, high], won, lost, tied, .. }: &G
     )
 }
 
-fn arm_row(arm: Arm, summary: &ArmSummary) -> Vec<String> {
+fn arm_row(item: &str, arm: Arm, summary: &ArmSummary) -> Vec<String> {
     let mut fired = rate(summary.trigger_rate);
-    if arm == Arm::Without {
+    if arm == Arm::Without || crate::item::is_instructions_id(item) {
         fired = "-".into();
     } else if summary.false_trigger_rate > Some(0.0) {
         fired += &format!(" ({} wrongly)", rate(summary.false_trigger_rate));
@@ -92,7 +92,10 @@ impl EvalResult {
 
     pub fn arm_table(&self) -> Table {
         let header = ["arm", "score", "fired", "runs", "tokens/run", "cost/run", "time/run"];
-        let rows = self.arms_in_order().into_iter().map(|(arm, summary)| arm_row(arm, summary));
+        let rows = self
+            .arms_in_order()
+            .into_iter()
+            .map(|(arm, summary)| arm_row(&self.item, arm, summary));
         Table::new(&header, rows.collect())
     }
 

@@ -113,15 +113,15 @@ fn invisible_characters_are_not_put_in_a_prompt() {
 }
 
 #[test]
-fn a_history_file_is_refused_on_every_back_end() {
+fn a_history_file_that_is_no_transcript_is_refused_before_any_run() {
     let world = World::with_suite("a", "a");
     world.write("evals/changelog/z/old.jsonl", "{}\n");
     world.write("evals/changelog/z/case.yaml", case_yaml("history_file: old.jsonl", "prompt: Go"));
     let started = world.base.join("started");
     let program = write_script(&world.base.join("agent"), &format!(": > {}", started.display()));
-    for agent in ["claude", "codex", "gemini", "opencode", "command", "text"] {
+    for agent in ["claude", "codex", "command", "text"] {
         let run = world.run(&[&RUN[..], &["--agent", agent, "--agent-command", &program]].concat());
-        run.exits(2).says("evals/changelog/z has a `history_file`");
+        run.exits(2).says("the `history_file` of evals/changelog/z holds no message");
     }
     assert!(!started.exists());
 }

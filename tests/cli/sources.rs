@@ -126,6 +126,21 @@ fn opencodes_store_is_found_and_left_as_it_was() {
     assert_eq!(scan["formats"], json!(["opencode"]));
     assert_eq!(scan["ranking"][0]["items"], json!(["release-notes"]));
     assert_eq!(world.json(&["scan"])["files"], 0);
+
+    let found = world.json(&["show", scan["ranking"][0]["signature"].as_str().unwrap()]);
+    let replay = json!({ "replay": { "record": found["records"][0]["id"] } });
+    world.staged_case("release-notes", "again", replay);
+    let model = crate::common::model::Model::new(&world, |_| json!({ "text": "Done." }));
+    model.run(&world, &["eval", "run", "release-notes", "--runs", "1"]).exits(0);
+    for request in model.requests() {
+        let loads = request.history.to_string().matches("Base directory for this skill").count();
+        assert_eq!(
+            loads,
+            usize::from(request.item("release-notes").is_some()),
+            "{}",
+            request.history
+        );
+    }
     assert!(std::fs::read(&path).unwrap() == before && !world.store_holds("MARKER"));
 }
 

@@ -6,6 +6,7 @@
 pub mod github;
 pub mod model;
 pub mod relay;
+pub mod replay;
 pub mod suite;
 pub mod transcript;
 

@@ -20,6 +20,8 @@ pub struct Request {
     pub items: Vec<(String, String)>,
     pub item_paths: Vec<PathBuf>,
     pub folder: PathBuf,
+    /// What was said and done before this step. Null for a whole task.
+    pub history: Value,
     /// How many calls of this role came before it.
     pub index: usize,
 }
@@ -105,6 +107,7 @@ impl Model {
                         .map(|item| text(&item["path"]).into())
                         .collect(),
                     folder: invocation.folder,
+                    history: input["history"].clone(),
                     index: log.iter().filter(|earlier| input["role"] == earlier.role).count(),
                 };
                 log.push(request.clone());

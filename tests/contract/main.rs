@@ -13,6 +13,7 @@ mod oracle;
 mod others;
 mod outputs;
 mod providers;
+mod replay;
 mod whole_loop;
 
 use std::path::PathBuf;

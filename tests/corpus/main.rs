@@ -4,6 +4,7 @@
 mod common;
 
 mod credentials;
+mod replays;
 mod suites;
 mod transcripts;
 

@@ -84,6 +84,7 @@ pub(crate) fn evolve(
         Some(tasks) => tasks.clone(),
         None => Suites::new(&tree, &catalog).require(&item)?.select("cases", |_| true)?,
     };
+    let cases = evaluator.runnable(cases)?;
     if let Some(split) = [Split::Train, Split::Validation]
         .into_iter()
         .find(|split| cases.iter().all(|case| case.split != *split))

@@ -89,7 +89,8 @@ impl Args {
             footer.push(recorder.record(result)?);
         }
         let result = self.subject.report(context, measured, input.blank(&evaluator)?, || footer)?;
-        Ok(Outcome::passed_if(result.verdict == Some(Verdict::Accepted) || input.cases.is_empty()))
+        let has_nothing_to_run = self.no_worse && self.base.is_some() && input.cases.is_empty();
+        Ok(Outcome::passed_if(result.verdict == Some(Verdict::Accepted) || has_nothing_to_run))
     }
 
     fn aim(&self, workspace: &Workspace, input: &mut GateInput) -> Result<()> {
@@ -131,7 +132,7 @@ impl Args {
         let base_tree = review.base.as_ref().map(|base| &base.tree);
         let mut input =
             GateInput::new(evaluator, tree, catalog, base_tree, cases, candidate, incumbent)?;
-        input.skipped = skipped;
+        input.skipped += skipped;
         if is_for_review && let Some(base) = &review.base {
             input.borrow(evaluator, &base.tree, &base.catalog)?;
         }

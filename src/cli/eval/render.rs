@@ -30,11 +30,14 @@ pub(crate) fn print_table(Table { header, rows }: Table) -> Vec<String> {
 /// The verdict and why, then the arms, then the cases that need a look.
 pub(crate) fn render(result: &EvalResult) -> Vec<String> {
     let reused = if result.reused { paint(DIM, " (measured earlier)") } else { String::new() };
+    let mut model = format!(" on {}", plain(&result.environment.model));
+    if result.verdict == Some(Verdict::Unmeasured) && result.arms.is_empty() {
+        model.clear();
+    }
     let mut lines = vec![format!(
-        "{}: {} on {}{reused}",
+        "{}: {}{model}{reused}",
         paint(BOLD, &result.item),
         paint(verdict_style(result.verdict), result.headline()),
-        plain(&result.environment.model)
     )];
     lines.extend(result.why().iter().map(plain));
     if result.cases.is_empty() {

@@ -1,6 +1,6 @@
 use crate::base::error::{self, Result};
+use crate::base::pattern::glob_matches;
 use crate::eval::gate::Arm;
-use crate::eval::pattern::glob_matches;
 use crate::eval::suite::{Case, Split};
 use crate::eval::{EvalResult, RunSetup, Scoring};
 use crate::item::Bundle;
@@ -56,6 +56,14 @@ impl Args {
                 return Err(error::input(
                     "`eval run` measures one model at a time",
                     "give one --model; `eval gate` takes several",
+                ));
+            }
+            let cases = evaluator.runnable(cases)?;
+            if cases.is_empty() {
+                return Err(error::input(
+                    "none of these cases can be run here",
+                    "run them where their conversations are, with an agent other than Gemini CLI \
+                     or OpenCode",
                 ));
             }
             let setup = RunSetup::new(

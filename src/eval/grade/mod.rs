@@ -10,13 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::pattern;
 use super::run::{RunOutput, Runner};
-use super::suite::{Case, Check, Grader, Match, Target, ToolMatch};
-use crate::agent::{Stop, Supervisor};
+use super::suite::{Case, Check, Grader, Match, Target};
+use crate::agent::{Stop, Supervisor, ToolMatch};
 use crate::base::error::{self, Result};
+use crate::base::pattern;
 use crate::base::process::Ended;
-use crate::git::File;
+use crate::git::{File, Tree};
 use crate::item::bare_name;
 
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -58,6 +58,10 @@ pub(crate) fn grade(runner: &Runner, case: &Case, output: &RunOutput) -> Result<
         }
         marks.push(GraderResult { name, passed: Some(credit >= 1.0), scored });
     }
+    // A replay ends in the mistake or in the right step, and there is nothing between.
+    if case.replay.is_some() && earned < possible {
+        earned = 0.0;
+    }
     let score = if possible > 0.0 { Some(earned / possible) } else { None };
     Ok(Graded { score, marks })
 }
@@ -97,7 +101,7 @@ impl Grading<'_> {
         // A run that was cut short has not shown that it would stay quiet.
         let ran_out = reply.limit.is_some();
         let passed = match &self.grader.check {
-            Check::Regex { pattern, flags, expect, target } => match (self.text(target), expect) {
+            Check::Regex { pattern, flags, expect, target } => match (self.text(target)?, expect) {
                 (None, _) => false,
                 (Some(text), Match::Contains) => self.count(pattern, flags, &text)? > 0,
                 (Some(text), Match::NotContains) => self.count(pattern, flags, &text)? == 0,
@@ -130,7 +134,7 @@ impl Grading<'_> {
                 };
                 fired == *expected && (fired || !ran_out)
             }
-            Check::Llm { criteria, focus } => match self.text(focus) {
+            Check::Llm { criteria, focus } => match self.text(focus)? {
                 Some(text) if *focus == Target::Trace => {
                     judge::meets(self.runner, criteria, &judge::abridged(&text))?
                 }
@@ -163,14 +167,7 @@ impl Grading<'_> {
     fn calls(&self, wanted: &ToolMatch) -> Result<Vec<usize>> {
         let mut places = Vec::new();
         for (place, call) in self.output.reply.tool_calls.iter().enumerate() {
-            if call.name != wanted.tool {
-                continue;
-            }
-            let matches = match &wanted.input {
-                Some(pattern) => self.count(pattern, "", &call.input.to_string())? > 0,
-                None => true,
-            };
-            if matches {
+            if wanted.matches(call).map_err(|why| self.broken(why))? {
                 places.push(place);
             }
         }
@@ -197,17 +194,29 @@ impl Grading<'_> {
     }
 
     /// None for a file that is not there, which fails any grader.
-    fn text(&self, target: &Target) -> Option<String> {
-        let RunOutput { reply, created, files, .. } = self.output;
-        Some(match target {
+    fn text(&self, target: &Target) -> Result<Option<String>> {
+        let RunOutput { reply, created, .. } = self.output;
+        Ok(Some(match target {
             Target::LastMessage => reply.text.clone(),
             Target::Trace => self.trace(),
             Target::Files => created.join("\n"),
-            Target::File(path) => {
-                String::from_utf8_lossy(&files.get(path)?.file().bytes).into_owned()
-            }
+            Target::File(path) => match self.file(path)? {
+                Some(file) => String::from_utf8_lossy(&file.bytes).into_owned(),
+                None => return Ok(None),
+            },
             Target::Outputs => self.outputs(),
-        })
+        }))
+    }
+
+    fn file(&self, path: &str) -> Result<Option<File>> {
+        let saved = self.output.files.get(path).map(|kept| kept.file());
+        if saved.is_some() || self.case.repository.is_none() {
+            return Ok(saved);
+        }
+        let Runner { setup, supervisor, .. } = self.runner;
+        let parent = supervisor.scratch()?;
+        let folder = setup.folder_after(supervisor, self.case, self.output, parent.path())?;
+        Tree::Working(&folder.path).file(path)
     }
 
     /// The first calls, the last message and the files that the run created or changed.
@@ -238,14 +247,11 @@ impl Grading<'_> {
         let supervisor = self.runner.supervisor;
         let output = self.output;
         let folder = supervisor.scratch()?;
-        let workspace = folder.path().join("workspace");
-        std::fs::create_dir(&workspace)?;
-        for (path, kept) in &output.files {
-            kept.file().write_to(&workspace.join(path))?;
-        }
+        let workspace =
+            self.runner.setup.folder_after(supervisor, self.case, output, folder.path())?;
         let script = folder.path().join("grader.sh");
         File::from(source.to_owned()).write_to(&script)?;
-        let mut command = supervisor.host.command("bash", &workspace);
+        let mut command = supervisor.host.command("bash", &workspace.path);
         Supervisor::disarm(command.arg(script).envs(&self.case.env));
         let input = json!({
             "prompt": output.prompt,

@@ -4,6 +4,7 @@
 mod estimate;
 mod expiry;
 mod output;
+mod past;
 mod plugin_files;
 mod screen;
 mod setup;
@@ -16,8 +17,9 @@ use std::time::Duration;
 
 use expiry::Measurement;
 pub(crate) use output::RunOutput;
+use past::{Past, Readiness};
 pub(super) use screen::{check_case, check_item};
-pub(crate) use setup::RunSetup;
+pub(crate) use setup::{RunSetup, is_for_an_agent};
 
 use super::Evaluator;
 use super::gate::{Arm, CaseRuns, RunRequest, Sample};
@@ -25,7 +27,7 @@ use super::grade::{self, Graded};
 use super::suite::Case;
 use crate::agent::{Agent, Call, Reply, Retries, Stop, Supervisor};
 use crate::base::config::{AgentChoice, AgentKind};
-use crate::base::error::Result;
+use crate::base::error::{self, Result};
 use crate::base::hash::Hash;
 use crate::base::progress::Progress;
 use crate::store::{CacheKind, Store};
@@ -58,6 +60,8 @@ struct Job {
 #[derive(Default)]
 struct Queue {
     waiting: VecDeque<Job>,
+    /// The staged cases that are being run. Each has one folder, so its runs take turns.
+    busy: BTreeSet<usize>,
     done: BTreeMap<Job, Run>,
     failure: Option<anyhow::Error>,
 }
@@ -72,6 +76,8 @@ pub struct Runner<'a> {
     jobs: usize,
     pub setup: &'a RunSetup,
     pub cases: &'a [Case],
+    /// For each case.
+    pasts: Vec<Past>,
     store: Mutex<Store>,
     pub version: Option<String>,
     /// The model that the agent's own settings pick, where none was chosen here.
@@ -97,6 +103,16 @@ impl<'a> Runner<'a> {
         cases: &'a [Case],
     ) -> Result<Self> {
         evaluator.admit(cases)?;
+        let mut pasts = Vec::new();
+        for case in cases {
+            match evaluator.prepare(agent, case)? {
+                Readiness::Ready(past) => pasts.push(past),
+                Readiness::Skipped(why) => {
+                    let message = format!("{} cannot be run: {why}", case.source);
+                    return Err(error::input(message, "leave that case out"));
+                }
+            }
+        }
         let host = &evaluator.supervisor.host;
         let store = Store::open(&evaluator.workspace.repo.store_folder())?;
         let identity = agent.identity();
@@ -113,6 +129,7 @@ impl<'a> Runner<'a> {
             jobs: evaluator.jobs,
             setup,
             cases,
+            pasts,
             store: Mutex::new(store),
             version: agent.version(host)?,
             configured_model: agent.configured_model(host),
@@ -160,7 +177,7 @@ impl<'a> Runner<'a> {
         Ok(Hash::of([
             namespace,
             digest,
-            &self.setup.surroundings,
+            &self.setup.surroundings_of(std::slice::from_ref(case)),
             &case.task_digest(),
             &case.name,
             &agent,
@@ -214,11 +231,11 @@ impl<'a> Runner<'a> {
 
     fn work(&self, queue: &Mutex<Queue>) {
         loop {
-            let next = queue.lock().expect("no holder panics").waiting.pop_front();
-            let Some(job) = next else { return };
+            let Some(job) = self.next_job(queue) else { return };
             let result = self.run(job);
             self.progress.advance();
             let mut queue = queue.lock().expect("no holder panics");
+            queue.busy.remove(&job.case);
             match result {
                 Ok(run) => {
                     queue.done.insert(job, run);
@@ -231,26 +248,44 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Jobs that are left for a busy case go to the worker that has it.
+    fn next_job(&self, queue: &Mutex<Queue>) -> Option<Job> {
+        let mut queue = queue.lock().expect("no holder panics");
+        let place = queue.waiting.iter().position(|job| !queue.busy.contains(&job.case))?;
+        let job = queue.waiting.remove(place)?;
+        if self.cases[job.case].is_staged() {
+            queue.busy.insert(job.case);
+        }
+        Some(job)
+    }
+
     fn run(&self, job: Job) -> Result<Run> {
         let case = &self.cases[job.case];
         let id = self.key(&self.namespace, job.arm, case, job.repeat)?;
         let (output, cached) = match self.cached(id, case)? {
             Some(output) => (output, true),
-            None => (self.run_afresh(id, job.arm, case)?, false),
+            None => (self.run_afresh(id, job)?, false),
         };
-        Ok(Run { id, graded: grade::grade(self, case, &output)?, output, cached })
+        let mut graded = grade::grade(self, case, &output)?;
+        // A step that was put off is no fix, and no mistake for a change to be better than.
+        if output.is_undecided() {
+            graded.score = if job.arm == Arm::Candidate { Some(0.0) } else { None };
+        }
+        Ok(Run { id, graded, output, cached })
     }
 
-    fn run_afresh(&self, id: Hash, arm: Arm, case: &Case) -> Result<RunOutput> {
+    fn run_afresh(&self, id: Hash, job: Job) -> Result<RunOutput> {
+        let case = &self.cases[job.case];
+        let past = &self.pasts[job.case];
         self.check_caps_allow_a_run()?;
         let agent = self.agent_for(case);
-        let output = self.retry(|| self.setup.attempt(self, &agent, arm, case))?;
+        let output = self.retry(|| self.setup.attempt(self, &agent, job.arm, case, past))?;
         let now = self.supervisor.host.now;
         let identity = agent.identity();
         let store = self.store();
         let known: Option<String> = store.cached(CacheKind::Alias, &identity)?;
         store.transaction(|| {
-            store.remember(CacheKind::Run, &id.to_string(), now, &output)?;
+            store.remember_with(output.record(), CacheKind::Run, &id.to_string(), now, &output)?;
             if let Some(cost) = output.reply.cost_usd {
                 store.remember(CacheKind::Price, &self.agent.identity(), now, &cost)?;
             }

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use crate::agent::Reply;
+use crate::base::hash::Hash;
+use crate::base::history::Message;
 use crate::git::File;
 
 /// Of a workspace's files, the smallest are kept up to this total.
@@ -31,7 +32,35 @@ pub struct RunOutput {
     pub stopped_early: bool,
     /// Paths that were not there when the agent started.
     pub created: Vec<String>,
+    /// In a copy of the repository, only those that differ from the commit.
     pub files: BTreeMap<String, Kept>,
+    /// The commit's files that are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deleted: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<Replayed>,
+}
+
+/// What a replay is compared with.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Replayed {
+    pub record: Hash,
+    /// The step that the agent took at the time.
+    pub original: Message,
+}
+
+impl RunOutput {
+    /// A replay that ended in neither the mistake nor the right step.
+    pub fn is_undecided(&self) -> bool {
+        let Reply { limit, text, tool_calls, .. } = &self.reply;
+        let is_silent = text.trim().is_empty() && tool_calls.is_empty();
+        self.replayed.is_some() && (limit.is_some() || is_silent)
+    }
+
+    /// The record that it must be erased with.
+    pub fn record(&self) -> Option<Hash> {
+        self.replayed.as_ref().map(|replayed| replayed.record)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,21 +88,6 @@ impl Kept {
         };
         File { bytes, executable: self.executable, is_link: false }
     }
-}
-
-/// A workspace's plain files, with their sizes. Links are not followed: the agent made them.
-pub(crate) fn list(workspace: &Path) -> BTreeMap<String, u64> {
-    let mut sizes = BTreeMap::new();
-    for entry in WalkDir::new(workspace).into_iter().flatten() {
-        if entry.file_type().is_file()
-            && let Ok(path) = entry.path().strip_prefix(workspace)
-            && let Some(path) = path.to_str()
-            && let Ok(metadata) = entry.metadata()
-        {
-            sizes.insert(path.to_owned(), metadata.len());
-        }
-    }
-    sizes
 }
 
 pub(crate) fn keep(workspace: &Path, listed: &BTreeMap<String, u64>) -> BTreeMap<String, Kept> {

@@ -38,6 +38,12 @@ fn check_parts(filter: &Filter, case: &Case) -> Result<()> {
     for (path, file) in case.fixtures.iter().chain(&case.support) {
         filter.check_file(format_args!("`{path}` of {source}"), path, &file.bytes)?;
     }
+    for canned in &case.canned {
+        filter.check_text(format_args!("a canned output of {source}"), &canned.result.output)?;
+    }
+    if let Some(branch) = case.repository.as_ref().and_then(|pin| pin.branch.as_ref()) {
+        filter.check_text(format_args!("the branch of {source}"), branch)?;
+    }
     for grader in &case.graders {
         let place = format!("the grader `{}` of {source}", grader.name);
         match &grader.check {

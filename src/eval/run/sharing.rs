@@ -34,7 +34,8 @@ impl Runner<'_> {
         let store = self.store();
         store.transaction(|| {
             for (id, output) in &shared {
-                store.remember(
+                store.remember_with(
+                    output.record(),
                     CacheKind::Run,
                     &id.to_string(),
                     self.supervisor.host.now,

@@ -1,10 +1,13 @@
 //! One case, whichever format it was written in.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Grader};
+use crate::agent::{Access, Call, Canned};
+use crate::base::config::Role;
 use crate::base::hash::{Hash, digest};
 use crate::git::File;
 use crate::item::{Catalog, Item, Kind, digest_files};
@@ -57,6 +60,25 @@ pub enum Expectation {
     StaysQuiet,
 }
 
+pub(crate) const MODEL_WRITTEN_TAG: &str = "model-written";
+/// A case with this tag is like a page's mistake, and went well. It shows a rule that goes too far.
+pub(crate) const NEAR_MISS_TAG: &str = "near-miss";
+
+/// The state of this repository that a case runs in a copy of.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Pin {
+    pub commit: String,
+    pub branch: Option<String>,
+}
+
+/// A step of a real conversation, which the agent takes again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+pub struct Replay {
+    pub record: Hash,
+    /// 0 is the step that the record is about, and -1 the one before it.
+    pub step: i32,
+}
+
 #[derive(Debug, Clone)]
 pub struct Case {
     pub name: String,
@@ -82,6 +104,9 @@ pub struct Case {
     pub support: BTreeMap<String, File>,
     pub scaffold: Option<String>,
     pub history: Option<String>,
+    pub repository: Option<Pin>,
+    pub replay: Option<Replay>,
+    pub canned: Vec<Canned>,
     pub graders: Vec<Grader>,
     /// The right answer in words, for people and for training.
     pub expected: Option<String>,
@@ -112,6 +137,9 @@ impl Case {
             support: BTreeMap::new(),
             scaffold: None,
             history: None,
+            repository: None,
+            replay: None,
+            canned: Vec::new(),
             graders: Vec::new(),
             expected: None,
             drafted_from: Vec::new(),
@@ -131,7 +159,11 @@ impl Case {
     }
 
     pub fn is_guard(&self) -> bool {
-        self.tags.iter().any(|tag| tag.eq_ignore_ascii_case("guard"))
+        self.has_tag("guard")
+    }
+
+    pub fn has_tag(&self, wanted: &str) -> bool {
+        self.tags.iter().any(|tag| tag.eq_ignore_ascii_case(wanted))
     }
 
     /// What a proposer may call it: a name can give the answer away.
@@ -139,7 +171,7 @@ impl Case {
         format!("case-{}", &Hash::of([name]).to_string()[..6])
     }
 
-    /// Everything that the agent's run depends on, and so not the graders.
+    /// Everything that the agent's run depends on, and so mostly not the graders.
     pub fn task_digest(&self) -> String {
         let limits = (
             self.max_turns,
@@ -150,7 +182,7 @@ impl Case {
             &self.scaffold,
             &self.history,
         );
-        digest([
+        let mut parts = vec![
             serde_json::json!((
                 &self.prompt,
                 &self.system,
@@ -161,7 +193,43 @@ impl Case {
             .to_string(),
             digest_files(&self.fixtures),
             digest_files(&self.support),
-        ])
+        ];
+        if self.is_staged() {
+            parts.push(
+                serde_json::json!((&self.repository, &self.replay, &self.canned)).to_string(),
+            );
+        }
+        // A replay ends once its graders are decided.
+        if self.replay.is_some() {
+            parts.push(serde_json::json!(self.graders).to_string());
+        }
+        digest(parts)
+    }
+
+    /// Whether it puts the agent in the middle of real work, with the instruction files in force
+    /// and with commands and edits on offer.
+    pub fn is_staged(&self) -> bool {
+        self.repository.is_some() || self.needs_steps()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds)
+    }
+
+    pub fn call<'a>(&'a self, access: Access<'a>) -> Call<'a> {
+        Call {
+            role: Role::Task,
+            system: &self.system,
+            prompt: self.prompt.clone(),
+            schema: None,
+            access,
+            timeout: self.timeout(),
+        }
+    }
+
+    /// Whether the agent has to go on from a history that we write.
+    pub fn needs_steps(&self) -> bool {
+        self.replay.is_some() || self.history.is_some() || !self.canned.is_empty()
     }
 
     /// The agent must then be able to attempt commands, even if none may run.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::agent::ToolMatch;
 use crate::item::{Item, Kind};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -75,13 +76,6 @@ pub enum Target {
     Outputs,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct ToolMatch {
-    pub tool: String,
-    /// A regex over the call's input as compact JSON.
-    pub input: Option<String>,
-}
-
 impl Grader {
     pub fn new(name: impl Into<String>, check: Check) -> Self {
         Self { name: name.into(), weight: 1.0, with_only: false, check }
@@ -102,7 +96,7 @@ impl ToolMatch {
         );
         prefixes.into_iter().any(|prefix| {
             let input = format!(r#"{{"{key}":"{prefix}{}"}}"#, item.name);
-            crate::eval::pattern::count(pattern, "", &input).is_ok_and(|count| count > 0)
+            crate::base::pattern::count(pattern, "", &input).is_ok_and(|count| count > 0)
         })
     }
 }

@@ -12,11 +12,11 @@ mod plugin;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-pub(crate) use case::{Case, Expectation, Split};
+pub(crate) use case::{Case, Expectation, MODEL_WRITTEN_TAG, NEAR_MISS_TAG, Pin, Replay, Split};
 use creator::CreatorFile;
 pub use finder::Suites;
 pub(crate) use finder::default_folder;
-pub(crate) use grader::{Check, Grader, Match, Target, ToolMatch};
+pub(crate) use grader::{Check, Grader, Match, Target};
 pub(crate) use likeness::{Likeness, normalised};
 
 use crate::base::error::{self, Result};
@@ -148,6 +148,11 @@ pub(crate) fn digest_cases(cases: &[Case]) -> String {
             serde_json::json!(case.graders)
         )
     }))
+}
+
+/// Whether [`without_suites`] looks into a file of this name.
+pub(crate) fn may_hold_cases(name: &str) -> bool {
+    creator::is_suite_name(name) || name == plugin::SETTINGS
 }
 
 /// These files less any suite, wherever it is kept: no model may read the answers.

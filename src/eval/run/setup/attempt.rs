@@ -6,13 +6,17 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::copies::Difference;
+use super::steps::Stepping;
+use super::workspace::RunFolder;
 use super::{NO_PLUGIN, RunSetup, installed, instruction_files};
 use crate::agent::{
-    Access, Agent, Call, Outage, Recovery, Reply, Stop, Supervisor, Task, ToolCall,
+    Access, Agent, Installed, Outage, Recovery, Reply, Stop, Supervisor, Task, ToolCall,
 };
-use crate::base::config::Role;
 use crate::base::error::{self, Result};
 use crate::eval::gate::Arm;
+use crate::eval::run::output::Replayed;
+use crate::eval::run::past::Past;
 use crate::eval::run::{RunOutput, Runner, output};
 use crate::eval::suite::Case;
 use crate::item::{Bundle, Item, Kind};
@@ -26,33 +30,65 @@ impl RunSetup {
         agent: &Agent,
         arm: Arm,
         case: &Case,
+        past: &Past,
     ) -> Result<RunOutput, Stop> {
         let supervisor = runner.supervisor;
-        let folder = supervisor.scratch()?;
-        let mut task = self.task(supervisor, arm, case, folder.path())?;
-        if let Some(files) = &self.instruction_files {
-            instruction_files::clear(&task.workspace.join(&self.item().path))?;
-            let tested = self.bundle(arm).map(|bundle| &bundle.item);
-            task.instructions = Some(files.stage(agent.kind, tested, &task.workspace)?);
-        }
-        let before = output::list(&task.workspace);
-        let call = Call {
-            role: Role::Task,
-            system: &case.system,
-            prompt: case.prompt.clone(),
-            schema: None,
-            access: Access::Task(&task),
-            timeout: Duration::from_secs(case.timeout_seconds),
+        let parent = if case.is_staged() {
+            supervisor.fixed_scratch(&case.name)?
+        } else {
+            supervisor.scratch()?
         };
-        let reply = runner.call(agent, &call)?;
+        let folder = self.folder(supervisor, case, past.branch.as_deref(), parent.path())?;
+        let mut task = self.task(supervisor, arm, case, parent.path())?;
+        if case.is_staged() || self.item().kind == Kind::Instructions {
+            task.instructions =
+                Some(self.stage_instructions(supervisor, agent, arm, &folder.path)?);
+        }
+        let before = folder.difference();
+        if folder.is_a_copy() {
+            task.unchecked = Some(before.files.keys().chain(&before.others).cloned().collect());
+        }
+        let mut loaded = Vec::new();
+        let reply;
+        if case.needs_steps() || case.is_staged() && !agent.shows_attempts() {
+            let stepping = Stepping { setup: self, runner, agent, arm, case, past };
+            (reply, loaded) = stepping.run(task.clone())?;
+        } else {
+            reply = runner.call(agent, &case.call(Access::Task(&task)))?;
+        }
         self.check_loaded(arm, &reply)?;
-        let output = self.save(arm, case, &task, reply, &before);
+        // A typed command leaves no event.
+        loaded.extend(task.typed(&case.prompt).map(|(typed, _)| typed.name.clone()));
+        let mut output = self.save(arm, case, &task, reply, &loaded);
+        self.save_files(folder, &before, &mut output);
+        if let Some(replay) = case.replay
+            && let Some(original) = past.original.clone()
+        {
+            output.replayed = Some(Replayed { record: replay.record, original });
+        }
         Ok(RunOutput { made_at: Some(supervisor.host.now), ..output })
+    }
+
+    fn stage_instructions(
+        &self,
+        supervisor: &Supervisor,
+        agent: &Agent,
+        arm: Arm,
+        workspace: &Path,
+    ) -> Result<Vec<Installed>> {
+        for warning in &self.instruction_warnings {
+            supervisor.warn_once(warning);
+        }
+        let mut tested = None;
+        if self.item().kind == Kind::Instructions {
+            instruction_files::clear(&workspace.join(&self.item().path))?;
+            tested = self.bundle(arm).map(|bundle| &bundle.item);
+        }
+        self.instruction_files.stage(agent.kind, tested, workspace)
     }
 
     fn task(&self, supervisor: &Supervisor, arm: Arm, case: &Case, folder: &Path) -> Result<Task> {
         let workspace = folder.join("workspace");
-        std::fs::create_dir(&workspace)?;
         for (path, file) in &case.fixtures {
             file.write_to(&workspace.join(path))?;
         }
@@ -62,21 +98,27 @@ impl RunSetup {
         if let Some(Bundle { item, .. }) = self.bundle(arm)
             && case.is_decided_by_firing(item)
             && !self.has_namesake(item)
+            && !case.is_staged()
         {
             stop_when_fired = Some(item.name.clone());
         }
         Ok(Task {
+            name: case.name.clone(),
             source: case.source.clone(),
+            unchecked: None,
+            step: None,
             items: self.bundles(arm).map(|bundle| installed(&bundle.item, plugin.path())).collect(),
             instructions: None,
             max_turns: case.max_turns,
-            granted_tools: self.granted.clone(),
+            // A replay repeats real commands, so none is carried out, whatever was granted.
+            granted_tools: if case.replay.is_some() { Vec::new() } else { self.granted.clone() },
             denied_tools: case.denied_tools.clone(),
-            shows_commands: case.asks_for_shell(),
+            shows_commands: case.asks_for_shell() || case.is_staged(),
+            shows_edits: case.is_staged(),
             env: case.env.clone(),
             readable: case.readable.iter().map(|path| workspace.join(path)).collect(),
             hidden: self.hidden.clone(),
-            trusted: self.trusted,
+            trusted: self.trusted && case.replay.is_none(),
             stop_when_fired,
             workspace,
             plugin,
@@ -97,13 +139,14 @@ impl RunSetup {
         Ok(())
     }
 
+    /// `loaded` names the items that were in the conversation before the agent began.
     fn save(
         &self,
         arm: Arm,
         case: &Case,
         task: &Task,
         mut reply: Reply,
-        before: &BTreeMap<String, u64>,
+        loaded: &[String],
     ) -> RunOutput {
         let mut fired: Vec<&str> = Vec::new();
         let mut firing_calls = Vec::new();
@@ -117,10 +160,10 @@ impl RunSetup {
         if !reply.tool_calls.iter().any(|call| call.name == "Skill" || call.name == "Agent") {
             reply.tool_calls.splice(0..0, firing_calls);
         }
-        // A typed command leaves no event.
-        if let Some((typed, _)) = task.typed(&case.prompt) {
-            let mut items = self.bundles(arm).map(|bundle| &bundle.item);
-            let item = items.find(|item| item.name == typed.name && item.kind == typed.kind);
+        for name in loaded {
+            let items = self.bundles(arm).map(|bundle| &bundle.item);
+            let item =
+                items.filter(|item| item.name == *name).min_by_key(|item| item.kind == Kind::Agent);
             fired.extend(item.map(|item| item.path.as_str()));
         }
         let shows_firing = reply.triggered.is_some();
@@ -133,12 +176,6 @@ impl RunSetup {
         }
         let own_fired = self.bundle(arm).is_some_and(|own| fired.contains(&own.item.path.as_str()));
         let shows_own_firing = shows_firing && self.item().kind != Kind::Instructions;
-        let mut after = output::list(&task.workspace);
-        if let Some(files) = &self.instruction_files {
-            after.retain(|path, size| !files.has(path) || before.get(path) != Some(size));
-        }
-        let created =
-            after.keys().filter(|path| !before.contains_key(*path) && !path.starts_with(".git/"));
         RunOutput {
             item: self.item().name.clone(),
             case: case.name.clone(),
@@ -147,10 +184,32 @@ impl RunSetup {
             fired: if own_fired || shows_own_firing { Some(own_fired) } else { None },
             others_fired,
             stopped_early: own_fired && task.stop_when_fired.is_some(),
-            created: created.cloned().collect(),
-            files: output::keep(&task.workspace, &after),
+            created: Vec::new(),
+            files: BTreeMap::new(),
+            deleted: Vec::new(),
+            replayed: None,
             reply,
         }
+    }
+
+    /// Saves how the workspace differs from what it started as.
+    fn save_files(&self, folder: RunFolder, before: &Difference, output: &mut RunOutput) {
+        let after = folder.difference();
+        let is_git = |path: &str| path.starts_with(".git/");
+        let mut changed = after.files.clone();
+        changed.retain(|path, size| {
+            let is_as_staged =
+                self.instruction_files.has(path) && before.files.get(path) == Some(size);
+            !(is_as_staged || folder.is_a_copy() && is_git(path))
+        });
+        for path in changed.keys() {
+            if !before.files.contains_key(path) && !folder.started_with(path) && !is_git(path) {
+                output.created.push(path.clone());
+            }
+        }
+        output.files = output::keep(&folder.path, &changed);
+        output.deleted = after.deleted.iter().filter(|path| !is_git(path)).cloned().collect();
+        folder.close(&after);
     }
 
     /// Such as a command and an agent that are both called `dev`.
@@ -181,7 +240,7 @@ impl RunSetup {
         } else {
             format!("{}:{}", self.plugin_name, item.name)
         };
-        ToolCall { name: tool.into(), input: json!({ key: name }) }
+        ToolCall::new(tool, json!({ key: name }))
     }
 }
 

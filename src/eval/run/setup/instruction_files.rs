@@ -1,4 +1,4 @@
-//! The instruction files of a run that tests one of them. They go into the workspace where the
+//! The instruction files of a run that tests one of them or stages real work. They go where the
 //! repository has them, so that the agent finds them by itself.
 
 use std::collections::BTreeMap;
@@ -29,12 +29,14 @@ enum Entry {
 pub(super) struct InstructionFiles(BTreeMap<String, Entry>);
 
 impl InstructionFiles {
-    /// All but the file under test, of which `versions` are run.
+    /// All but the file under test, of which `versions` are run. What cannot be sent is left out,
+    /// with a line in `warnings`.
     pub(super) fn around(
         evaluator: &Evaluator,
         tree: &Tree,
         catalog: &Catalog,
         versions: &[&Item],
+        warnings: &mut Vec<String>,
     ) -> Self {
         let mut pending = Vec::new();
         for file in catalog.instruction_files().iter().chain(versions.iter().copied()) {
@@ -58,9 +60,8 @@ impl InstructionFiles {
                     files.insert(path, entry);
                 }
                 Err(cause) => {
-                    let warning =
-                        format!("an instruction file is left out of eval runs: {cause:#}");
-                    evaluator.supervisor.warn_once(&warning);
+                    warnings
+                        .push(format!("an instruction file is left out of eval runs: {cause:#}"));
                 }
             }
         }
@@ -72,6 +73,10 @@ impl InstructionFiles {
             Entry::Text(document) => format!("{path}\n{}", document.text().replace('\r', "")),
             Entry::Link(target) => format!("{path} -> {target}"),
         }))
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     pub(super) fn has(&self, path: &str) -> bool {

@@ -1,13 +1,22 @@
 //! Sets up each run outside the repository: the arm's items as a plugin, and a fresh workspace.
 
 mod attempt;
+mod copies;
+mod ending;
+mod history;
 mod instruction_files;
+mod left_out;
+mod steps;
+mod workspace;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use copies::Copies;
 use instruction_files::InstructionFiles;
+use left_out::LeftOut;
+pub(crate) use left_out::is_for_an_agent;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -18,9 +27,9 @@ use crate::base::error::Result;
 use crate::base::hash::digest;
 use crate::eval::Evaluator;
 use crate::eval::gate::Arm;
-use crate::eval::suite;
+use crate::eval::suite::{self, Case};
 use crate::git::{File, Tree, join};
-use crate::item::instructions::names::is_loaded_by_name;
+use crate::item::instructions::names::{is_loaded_by_name, is_markdown};
 use crate::item::plugin::MANIFEST;
 use crate::item::{Bundle, Catalog, Item, Kind, digest_files};
 
@@ -32,8 +41,11 @@ pub struct RunSetup {
     pub incumbent: Option<Bundle>,
     /// The items that a user of this one would have too. They are installed in every arm.
     others: Vec<Bundle>,
-    /// The other instruction files, where the item is one.
-    instruction_files: Option<InstructionFiles>,
+    /// But for the item, where that is one.
+    instruction_files: InstructionFiles,
+    /// To be given once a run needs those files.
+    instruction_warnings: Vec<String>,
+    copies: Copies,
     plugin_name: String,
     /// The plugin's files that belong to no item.
     shared_files: BTreeMap<String, File>,
@@ -41,7 +53,7 @@ pub struct RunSetup {
     trusted: bool,
     hidden: Vec<PathBuf>,
     /// The digest of all that the arms share.
-    pub surroundings: String,
+    surroundings: String,
     shared_plugins: Mutex<BTreeMap<Arm, (TempDir, CheckedFolder)>>,
 }
 
@@ -66,14 +78,20 @@ impl RunSetup {
             versions.iter().copied().chain(&others).filter(|bundle| is_in_plugin(bundle));
         let mut shared_files = shared_files(evaluator, tree, catalog, item, installed)?;
         let mut shared = Vec::new();
-        let mut instruction_files = None;
+        let mut instruction_warnings = Vec::new();
+        let tested = versions.iter().map(|version| &version.item);
+        let tested: Vec<&Item> = tested.filter(|item| item.kind == Kind::Instructions).collect();
+        let instruction_files =
+            InstructionFiles::around(evaluator, tree, catalog, &tested, &mut instruction_warnings);
         if item.kind == Kind::Instructions {
-            let versions: Vec<&Item> = versions.iter().map(|version| &version.item).collect();
-            let files = InstructionFiles::around(evaluator, tree, catalog, &versions);
             // A skill that points at the file would bring its present text into every arm.
             shared_files.retain(|path, _| *path != item.path && !is_loaded_by_name(path));
-            shared.push(files.digest());
-            instruction_files = Some(files);
+            shared.push(instruction_files.digest());
+        }
+        let mut staged: BTreeSet<String> = instruction_files.paths().cloned().collect();
+        for Bundle { item, files, .. } in &versions {
+            let texts = files.keys().filter(|path| is_markdown(path));
+            staged.extend(texts.map(|path| join(item.folder(), path)));
         }
         for Bundle { item: other, .. } in &others {
             let frontmatter = other.document.header().unwrap_or_default().replace('\r', "");
@@ -91,6 +109,8 @@ impl RunSetup {
             incumbent,
             others,
             instruction_files,
+            instruction_warnings,
+            copies: Copies::new(repo.root(), LeftOut { staged }),
             plugin_name,
             shared_files,
             granted: evaluator.tools.clone(),
@@ -99,6 +119,14 @@ impl RunSetup {
             surroundings: digest(shared),
             shared_plugins: Mutex::default(),
         })
+    }
+
+    /// [`Self::surroundings`], and the instruction files if any of `cases` is run with them.
+    pub fn surroundings_of(&self, cases: &[Case]) -> String {
+        if cases.iter().any(Case::is_staged) {
+            return digest([&self.surroundings, &self.instruction_files.digest()]);
+        }
+        self.surroundings.clone()
     }
 
     /// The name and digest of each other item that is installed.

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 
 use serde_yaml::Value;
 
+use crate::agent::ToolMatch;
 use crate::base::error::Result;
 use crate::base::frontmatter::Document;
-use crate::eval::pattern;
+use crate::base::pattern;
 use crate::eval::suite::fields::Fields;
-use crate::eval::suite::{Check, Diagnostic, Grader, Match, Severity, Target, ToolMatch};
+use crate::eval::suite::{Check, Diagnostic, Grader, Match, Severity, Target};
 use crate::git::{Tree, join};
 
 /// Each type's own keys.
@@ -221,7 +222,7 @@ fn target(fields: &Fields, key: &str) -> Option<Target> {
     }
 }
 
-fn tool(fields: &Fields) -> Option<ToolMatch> {
+pub(super) fn tool(fields: &Fields) -> Option<ToolMatch> {
     let tool = fields.required("tool")?;
     if tool.starts_with("mcp__") {
         fields.diagnostic(

@@ -1,6 +1,7 @@
 //! `claude plugin eval`'s cases: a folder with `prompt.md`, `case.yaml` or both.
 
 mod graders;
+mod staging;
 
 use std::cell::RefCell;
 
@@ -162,6 +163,7 @@ fn case(tree: &Tree, folder: &str, diagnostics: &RefCell<Vec<Diagnostic>>) -> Re
     case.drafted_from =
         top.list("drafted_from").into_iter().flatten().filter_map(|id| id.parse().ok()).collect();
     add_context(tree, &context, &mut case)?;
+    staging::add(&top, &mut case);
     case.graders = graders::read(tree, folder, &top, main, diagnostics)?;
     Ok(case)
 }
