@@ -1,23 +1,31 @@
-//! Drafts a suite from an item's pages, tries each case, and keeps those that tell something.
+//! Drafts cases from an item's pages, tries each one, and keeps those that tell something.
 
 mod ask;
 mod case;
+mod check;
 mod deliver;
 mod prompt;
+mod records;
 mod report;
+mod staging;
 mod trial;
 
+use std::collections::HashSet;
+
+pub(crate) use ask::DrafterDown;
+use records::Shown;
 pub(crate) use report::{Kept, Report};
 
 use crate::base::config::AgentChoice;
-use crate::base::error::{self, Result};
+use crate::base::error::{self, Kind, Result};
 use crate::base::hash::Hash;
+use crate::base::record::RecordMeta;
 use crate::deliver::{Destination, branch_name};
-use crate::eval::Evaluator;
-use crate::eval::suite::{self, Split, Suite, Suites};
-use crate::git::{Changes, join};
-use crate::item::{Item, Snapshot};
-use crate::privacy::Scrubbed;
+use crate::eval::gate::CASES_FOR_A_PAGE;
+use crate::eval::suite::{self, Replay, Split, Suite, Suites};
+use crate::eval::{Evaluator, pages_of};
+use crate::git::{Changes, Oid, join};
+use crate::item::{Bundle, Item, Snapshot};
 use crate::store::CacheKind;
 use crate::wiki::Page;
 
@@ -28,20 +36,60 @@ const TARGET: usize = 20;
 const AT_LEAST: usize = 8;
 const ROUNDS: usize = 3;
 const PAGES: usize = 8;
+/// For each page.
+const NEAR_MISSES: usize = 3;
 
-struct Drafting<'a> {
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Goal {
+    /// This many validation cases, of every kind.
+    Suite(usize),
+    /// Cases that bring back the mistake of each page, and near misses.
+    Pages,
+}
+
+/// What to draft cases for.
+pub(crate) struct Subject<'a> {
+    pub snapshot: &'a Snapshot<'a>,
+    /// The commit that cases in the repository are pinned to.
+    pub base: Option<Oid>,
+    pub item: Item,
+    /// The version that they are tried on.
+    pub bundle: Option<Bundle>,
+    pub suite: Suite,
+    pub pages: Vec<&'a Page>,
+    pub metas: &'a [RecordMeta],
+    /// Records that no case may be made from.
+    pub withheld: HashSet<Hash>,
+    pub goal: Goal,
+}
+
+pub(crate) struct Drafting<'a> {
     evaluator: &'a Evaluator<'a>,
     drafter: &'a AgentChoice,
-    snapshot: Snapshot<'a>,
+    snapshot: &'a Snapshot<'a>,
+    base: Option<Oid>,
     item: Item,
+    bundle: Option<Bundle>,
+    goal: Goal,
     pages: Vec<&'a Page>,
-    /// Each with its page.
-    records: Vec<(String, Scrubbed)>,
+    records: Vec<Shown>,
     /// Every prompt so far, kept or not, so that none is tried twice.
     prompts: Vec<String>,
-    files: Changes,
+    /// The same for replays, each with its checks.
+    tried_replays: HashSet<(Replay, String)>,
+    /// The steps that the suite replays.
+    replays: HashSet<Replay>,
+    /// The page of each validation case that the suite had.
+    earlier_targets: Vec<String>,
+    /// The page of each near miss that was kept.
+    near_misses: Vec<String>,
     guards: usize,
-    report: Report,
+    /// Why each case was dropped, for the drafter.
+    feedback: Vec<String>,
+    /// The keys of the stored answers, which a rerun uses until the cases are safe.
+    answers: Vec<String>,
+    pub files: Changes,
+    pub report: Report,
 }
 
 pub(crate) fn draft(
@@ -57,91 +105,145 @@ pub(crate) fn draft(
     let wiki = destination.wiki(&metas)?;
     let item = snapshot.named(name, &workspace.catalog, |item| !wiki.about(item).is_empty())?;
     workspace.require_clear(&item)?;
-    let mut report = Report {
-        item: item.id.clone(),
-        delivery: destination.open_below(&branch_name(BRANCH_PREFIX, &item.id, ""))?,
-        ..Report::default()
-    };
-    if report.delivery.is_some() {
-        return Ok(report);
+    let delivery = destination.open_below(&branch_name(BRANCH_PREFIX, &item.id, ""))?;
+    if delivery.is_some() {
+        return Ok(Report { item: item.id, delivery, ..Report::default() });
     }
-    let suite = Suites::new(&snapshot.tree, &snapshot.catalog)
-        .find(&item)?
-        .unwrap_or_else(|| Suite { folder: suite::default_folder(&item), ..Suite::default() });
-    if workspace.repo.is_ignored(&join(&suite.folder, "a-case/prompt.md")) {
-        let message =
-            format!("git ignores {}, so cases there could not be committed", suite.folder);
-        return Err(error::input(message, "take that folder out of .gitignore"));
-    }
-    if let Some(bundle) = snapshot.bundle(&item.id)? {
-        evaluator.admit_item(&bundle)?;
-    }
-    report.folder = suite.folder;
-    report.validation_cases =
-        suite.cases.iter().filter(|case| case.split == Split::Validation).count();
-    let pages: Vec<&Page> = workspace.pages_about(&wiki, &item).take(PAGES).collect();
-    let mut records = Vec::new();
-    let usable = metas.iter().filter(|meta| item.learns_from(meta));
-    for (slug, examples) in workspace.examples(&pages, usable, 2)? {
-        for record in examples {
-            records.push((slug.clone(), record));
-        }
-    }
-    let prompts = suite.cases.iter().map(|case| case.prompt.clone()).collect();
-    let guards = suite.cases.iter().filter(|case| case.is_guard()).count();
-    let mut drafting = Drafting {
-        evaluator,
-        drafter,
-        snapshot,
+    let suite = Suites::new(&snapshot.tree, &snapshot.catalog).find(&item)?;
+    let suite = suite.unwrap_or_else(|| empty_suite(&item));
+    let subject = Subject {
+        snapshot: &snapshot,
+        base: destination.base().ok(),
+        bundle: snapshot.bundle(&item.id)?,
+        goal: Goal::Suite(TARGET.max(validation_cases(&suite) + AT_LEAST)),
+        pages: workspace.pages_about(&wiki, &item).take(PAGES).collect(),
+        metas: &metas,
+        withheld: HashSet::new(),
+        suite,
         item,
-        pages,
-        records,
-        prompts,
-        files: Changes::new(),
-        guards,
-        report,
     };
-    let keys = drafting.fill()?;
-    let Drafting { mut report, files, pages, .. } = drafting;
-    report.unreproduced = pages
-        .iter()
-        .map(|page| page.slug.clone())
-        .filter(|slug| report.kept.iter().all(|kept| kept.page.as_ref() != Some(slug)))
-        .collect();
-    if !files.is_empty() {
-        report.delivery = deliver::deliver(destination, &report, files)?;
+    let mut drafting = Drafting::run(evaluator, drafter, subject)?;
+    if !drafting.files.is_empty() {
+        let files = std::mem::take(&mut drafting.files);
+        drafting.report.delivery = deliver::deliver(destination, &drafting.report, files)?;
     }
-    for key in &keys {
-        workspace.store.forget(CacheKind::Draft, key)?;
-    }
-    Ok(report)
+    drafting.finish()
 }
 
-impl Drafting<'_> {
-    /// Returns the keys of the answers that it stored, which a rerun uses until the cases are
-    /// delivered.
-    fn fill(&mut self) -> Result<Vec<String>> {
-        let goal = TARGET.max(self.report.validation_cases + AT_LEAST);
+pub(crate) fn empty_suite(item: &Item) -> Suite {
+    Suite { folder: suite::default_folder(item), ..Suite::default() }
+}
+
+fn validation_cases(suite: &Suite) -> usize {
+    suite.cases.iter().filter(|case| case.split == Split::Validation).count()
+}
+
+impl<'a> Drafting<'a> {
+    pub(crate) fn run(
+        evaluator: &'a Evaluator<'a>,
+        drafter: &'a AgentChoice,
+        subject: Subject<'a>,
+    ) -> Result<Self> {
+        let Subject { snapshot, base, item, bundle, suite, pages, metas, withheld, goal } = subject;
+        if evaluator.workspace.repo.is_ignored(&join(&suite.folder, "a-case/prompt.md")) {
+            let message =
+                format!("git ignores {}, so cases there could not be committed", suite.folder);
+            return Err(error::input(message, "take that folder out of .gitignore"));
+        }
+        if let Some(bundle) = &bundle {
+            evaluator.admit_item(bundle)?;
+        }
+        let cases = evaluator.runnable(suite.cases.clone())?;
+        let validation = cases.iter().filter(|case| case.split == Split::Validation);
+        let prompted = suite.cases.iter().filter(|case| case.replay.is_none());
+        let mut drafting = Self {
+            records: records::gather(evaluator, &item, &pages, metas, &withheld)?,
+            prompts: prompted.map(|case| case.prompt.clone()).collect(),
+            tried_replays: HashSet::new(),
+            replays: suite.cases.iter().filter_map(|case| case.replay).collect(),
+            earlier_targets: validation.flat_map(pages_of).map(str::to_owned).collect(),
+            near_misses: Vec::new(),
+            guards: suite.cases.iter().filter(|case| case.is_guard()).count(),
+            feedback: Vec::new(),
+            answers: Vec::new(),
+            files: Changes::new(),
+            report: Report {
+                item: item.id.clone(),
+                validation_cases: validation_cases(&suite),
+                folder: suite.folder,
+                ..Report::default()
+            },
+            evaluator,
+            drafter,
+            snapshot,
+            base,
+            item,
+            bundle,
+            goal,
+            pages,
+        };
+        drafting.fill()?;
+        let Self { pages, report, .. } = &mut drafting;
+        for page in pages {
+            if report.kept.iter().all(|kept| kept.page.as_ref() != Some(&page.slug)) {
+                report.unreproduced.push(page.slug.clone());
+            }
+        }
+        Ok(drafting)
+    }
+
+    /// To be called once the cases are delivered or stored.
+    pub(crate) fn finish(self) -> Result<Report> {
+        for key in &self.answers {
+            self.evaluator.workspace.store.forget(CacheKind::Draft, key)?;
+        }
+        Ok(self.report)
+    }
+
+    /// How many cases bring back a page's mistake.
+    fn targets(&self, page: &str) -> usize {
+        let kept = self.report.kept.iter().filter_map(|kept| kept.page.as_ref());
+        self.earlier_targets.iter().chain(kept).filter(|slug| *slug == page).count()
+    }
+
+    fn near_misses_of(&self, page: &str) -> usize {
+        self.near_misses.iter().filter(|slug| *slug == page).count()
+    }
+
+    fn is_done(&self) -> bool {
+        match self.goal {
+            Goal::Suite(cases) => self.report.validation_cases >= cases,
+            Goal::Pages => {
+                self.pages.iter().all(|page| self.targets(&page.slug) >= CASES_FOR_A_PAGE)
+            }
+        }
+    }
+
+    /// Each round hears why the last one's cases were dropped.
+    fn fill(&mut self) -> Result<()> {
         let store = &self.evaluator.workspace.store;
-        let now = self.evaluator.workspace.host.now;
-        let mut keys = Vec::new();
-        while keys.len() < ROUNDS && self.report.validation_cases < goal {
-            // Some will be dropped, and any left over go to training.
-            let prompt =
-                prompt::render(self, ((goal - self.report.validation_cases) * 3 / 2).max(6));
+        for round in 1..=ROUNDS {
+            if self.is_done() {
+                break;
+            }
+            let prompt = prompt::render(self)?;
             let key = Hash::of([&prompt]).to_string();
             let drafted = match store.cached(CacheKind::Draft, &key)? {
                 Some(drafted) => drafted,
-                None => self.ask(prompt)?,
+                None => match self.ask(prompt) {
+                    Err(cause) if round > 1 && Kind::of(&cause) == Kind::Unusable => Vec::new(),
+                    answer => answer?,
+                },
             };
-            store.remember(CacheKind::Draft, &key, now, &drafted)?;
-            keys.push(key);
+            store.remember(CacheKind::Draft, &key, self.evaluator.workspace.host.now, &drafted)?;
+            self.answers.push(key);
             let kept = self.report.kept.len();
-            self.try_out(drafted, goal)?;
-            if self.report.kept.len() == kept {
+            let has_given_up = drafted.is_empty();
+            self.try_out(drafted)?;
+            if has_given_up || round > 1 && self.report.kept.len() == kept {
                 break;
             }
         }
-        Ok(keys)
+        Ok(())
     }
 }

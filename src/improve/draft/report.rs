@@ -29,6 +29,9 @@ pub(crate) struct Report {
     pub dropped: BTreeMap<&'static str, usize>,
     /// Pages whose mistake no case could bring about.
     pub unreproduced: Vec<String>,
+    /// How many runs gave each page's mistake the chance, and on which model.
+    pub tries: BTreeMap<String, usize>,
+    pub model: Option<String>,
     pub validation_cases: usize,
     #[serde(flatten)]
     pub delivery: Option<Delivery>,
