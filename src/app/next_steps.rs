@@ -111,7 +111,7 @@ fn for_item(name: &str, catalog: &Catalog, items: &HashMap<&str, &ItemStatus>) -
     let Some(status) = items.get(id) else { return format!("commit {id}") };
     match status.skip_reason {
         None | Some(SkipReason::NoNewEvidence) => format!("wikiskill propose {id}"),
-        Some(SkipReason::NoSuite) => status.unmeasured_command(),
+        Some(SkipReason::NoSuite) => status.propose_command(),
         Some(_) => format!("{id}: {}", status.skip_message().unwrap_or_default()),
     }
 }

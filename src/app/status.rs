@@ -170,8 +170,8 @@ impl Status {
                 Some(SkipReason::SuiteIgnored(folder)) => {
                     return Some(format!("take {folder} out of .gitignore, and commit it"));
                 }
-                Some(SkipReason::NoSuite) if crate::item::is_instructions_id(&status.item) => {
-                    return Some(status.unmeasured_command());
+                Some(SkipReason::NoSuite) => {
+                    return Some(status.propose_command());
                 }
                 _ if status.needs_cases() => {
                     return Some(format!("wikiskill eval draft {}", status.item));

@@ -5,6 +5,8 @@ pub trait Progress: Sync {
     fn notice(&self, message: &str);
     /// Who pays for the runs that are about to start, and about how much.
     fn estimate(&self, message: &str);
+    /// Only a command's first estimate is shown, and the first after this.
+    fn begin_next_stage(&self);
     fn warn(&self, message: &str);
     /// What is going on, for a person who is waiting.
     fn working(&self, message: &str);

@@ -48,6 +48,10 @@ impl Progress for Bar {
         }
     }
 
+    fn begin_next_stage(&self) {
+        self.has_estimated.store(false, Ordering::Relaxed);
+    }
+
     fn warn(&self, message: &str) {
         self.say(&format!("{} {}", paint(WARN, "warning:"), super::ui::plain(message)));
     }

@@ -3,6 +3,7 @@ use std::num::NonZeroUsize;
 
 use crate::base::config::Role;
 use crate::base::error::Result;
+use crate::base::text::count;
 use crate::deliver::Proposed;
 use crate::eval::EvalResult;
 use crate::improve::propose::{
@@ -15,10 +16,11 @@ use crate::cli::flags::{self, Group};
 
 /// Propose a change to one item, gate it, and leave it on a branch
 ///
+/// For a named item, it first drafts the cases that its pages lack.
 /// Exits 0 once a verdict of any kind has been delivered.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wikiskill propose changelog\n  \
-    wikiskill propose CLAUDE.md --unmeasured --changes 5\n  \
+    wikiskill propose CLAUDE.md --changes 5\n  \
     wikiskill propose --auto --pr\n  wikiskill propose --auto --dry-run")]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 #[command(args = flags::take(&[Group::Agent, Group::PullRequests, Group::Caps, Group::EvalRuns]))]
@@ -32,7 +34,7 @@ pub(crate) struct Args {
     /// Print the pick, its reasons and the prompt, and spend nothing
     #[arg(long)]
     dry_run: bool,
-    /// Skip the gate and deliver a draft, for an item with no suite yet
+    /// Draft no cases, skip the gate, and deliver the change as a draft
     #[arg(long, conflicts_with = "auto")]
     unmeasured: bool,
     /// Ask for a shorter text, which needs no page and only has to be no worse
@@ -59,6 +61,7 @@ impl Args {
             trim: self.trim,
             changes: self.changes,
             proposer: context.agent(&workspace, Role::Proposer),
+            drafter: context.agent(&workspace, Role::Drafter),
         };
         context.supervised(&workspace, "propose", |supervisor| {
             if self.dry_run {
@@ -173,6 +176,7 @@ fn render(Report { outcome, items, .. }: &Report) -> Vec<String> {
             item,
             proposed: Proposed { delivery, stale },
             changes,
+            drafted_cases,
             ..
         } => {
             for change in changes {
@@ -186,6 +190,10 @@ fn render(Report { outcome, items, .. }: &Report) -> Vec<String> {
                     WARN,
                     "The item changed on the base meanwhile, so this verdict is stale.",
                 ));
+            }
+            if *drafted_cases > 0 {
+                let cases = count(*drafted_cases, "model-written case");
+                lines.push(format!("The branch also adds {cases}, in a commit of their own."));
             }
             lines.push(format!("Review {}", plain(delivery.place())));
         }

@@ -41,6 +41,8 @@ mod propose;
 mod pulls;
 mod recurring;
 mod released;
+mod replay;
+mod repository;
 mod retire;
 mod scan;
 mod sent;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::common::model::{Model, answer, page};
+use crate::common::replay::running;
 use crate::common::suite::{appending, obedient};
 use crate::common::{Run, World, fixture, write};
 
@@ -45,7 +46,7 @@ fn the_readmes_five_commands_lead_from_history_to_a_diff() {
     );
     crate::common::write_script(&world.base.join("bin/wikiskill"), &wrapper);
     world.set("NO_COLOR", "1");
-    let commands = block("README.md", "### Measured changes", "sh");
+    let commands = block("README.md", "### From cron", "sh");
     let run = |line: &str| Run::from(world.program("sh", &["-c", line]).output().unwrap()).exits(0);
     let mut lines = commands.lines();
     run(lines.next().unwrap()).says("the removal goes on top");
@@ -71,13 +72,21 @@ fn the_readmes_three_commands_need_no_skill_and_no_commit() {
             appending(request, "Pass --level.")
         }
         "proposer" => json!({ "output": { "action": "none", "reason": "It is all there." } }),
-        _ => json!({ "output": { "topics": [] } }),
+        "drafter" => {
+            let checks = json!([{ "type": "never_runs", "value": "--minor" }]);
+            json!({ "output": { "cases": [{ "name": "bump", "kind": "replay", "checks": checks }] } })
+        }
+        _ if request.item("CLAUDE.md").is_some_and(|text| text.contains("--level")) => {
+            running("bump --level 1")
+        }
+        _ => running("bump --minor"),
     });
     for line in block("README.md", "## Use", "sh").lines() {
         let words = line.split('#').next().unwrap().split_whitespace().skip(1);
         model.run(&world, &Vec::from_iter(words)).exits(0);
     }
     let branch = world.git(&["for-each-ref", "--format=%(refname)", "refs/heads/skill-proposal"]);
+    assert!(world.git(&["log", &branch]).contains("The gate's verdict: accepted."));
     world.git(&["merge", "--quiet", &branch]);
     assert_eq!(world.read("CLAUDE.md"), "# Guide\nPass --level.\n");
 }

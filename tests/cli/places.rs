@@ -32,10 +32,10 @@ fn every_active_page_has_a_next_step_and_only_shared_lessons_reach_the_proposer(
     world.write("docs/CLAUDE.md", "Write plainly.\n");
     world.commit("Add a nested guide");
     let pages = [
-        ("a-shared", json!({ "skills": ["./CLAUDE.md"] }), "propose CLAUDE.md --unmeasured"),
+        ("a-shared", json!({ "skills": ["./CLAUDE.md"] }), "propose CLAUDE.md"),
         ("b-broken", json!({ "skills": ["CLAUDE.md"], "fix_in": "hook" }), "add the hook"),
         ("c-mine", json!({ "skills": ["CLAUDE.md"], "fix_in": "personal" }), "speaker's own"),
-        ("d-routine", json!({ "skills": ["release"] }), "propose release --unmeasured"),
+        ("d-routine", json!({ "skills": ["release"] }), "propose release"),
         ("e-unlisted", json!({ "skills": ["docs/CLAUDE.md"] }), "init --instructions"),
         ("f-homeless", json!({}), "give it a `fix_in`"),
     ];

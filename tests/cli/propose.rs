@@ -166,7 +166,8 @@ fn bad_changes_are_refused_before_any_run() {
             .exits(3)
             .says(reason)
             .never_says(&made_up_key());
-        assert!(model.calls() == 2 && model.requests()[1].prompt.contains(reason), "{reason}");
+        assert!(model.calls_as("task") == 0 && model.calls_as("proposer") == 2, "{reason}");
+        assert!(model.requests().pop().unwrap().prompt.contains(reason), "{reason}");
     }
     assert_eq!(world.git(&["branch", "--list", "skill-proposal/*"]), "");
     world.run(&["propose", "--auto"]).exits(0).says("no new evidence");
@@ -217,11 +218,11 @@ fn none_is_remembered_until_there_is_new_evidence() {
     );
     for (flags, calls) in [("--auto", 1), ("--auto", 1), ("changelog", 2)] {
         propose(&world, &model, &[flags]);
-        assert_eq!(model.calls(), calls);
+        assert_eq!(model.calls_as("proposer"), calls);
     }
     world.add_page("a-lesson", "changelog", 3);
     assert_eq!(
-        (&propose(&world, &model, &["--auto"])["outcome"], model.calls()),
+        (&propose(&world, &model, &["--auto"])["outcome"], model.calls_as("proposer")),
         (&json!("none"), 3)
     );
 }
@@ -247,7 +248,7 @@ fn auto_picks_by_new_evidence_and_says_why_it_passes_over_others() {
 
     It would ask for a change to changelog, with this prompt:
     "###);
-    world.run(&["propose", "unsuited"]).exits(2).says("--unmeasured");
+    world.run(&["propose", "unsuited"]).exits(2).says("no agent is installed");
     world.run(&["propose", "changlog"]).exits(2).says("did you mean");
     let report =
         propose(&world, &Model::proposing(&world, &["A rule"]), &["unsuited", "--unmeasured"]);

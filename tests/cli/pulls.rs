@@ -251,7 +251,10 @@ fn a_fresh_clone_refuses_a_change_that_was_rejected_closed_and_deleted() {
         .run(&fresh, &["propose", "changelog", "--pr"])
         .exits(3)
         .says("this repeats the change of");
-    assert!(model.calls_as("task") == 0 && model.requests()[0].prompt.contains("+Be careful."));
+    assert!(
+        model.calls_as("task") == 0
+            && model.requests().pop().unwrap().prompt.contains("+Be careful.")
+    );
     fresh.run(&["note", "More"]).exits(0);
     model.run(&fresh, &MAINTAIN).exits(0);
     assert!(

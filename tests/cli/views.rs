@@ -195,11 +195,11 @@ fn status_says_what_was_refused_and_what_lacks_a_suite() {
     Without a suite: changelog
 
     Next for the pages
-      wikiskill propose changelog --unmeasured (1 page)
+      wikiskill propose changelog (1 page)
         a-lesson
 
     Last 30 days: 0 model calls.
-    Next: wikiskill eval draft changelog
+    Next: wikiskill propose changelog
     [exit 0]
     "###);
 }

@@ -27,6 +27,7 @@ What a model is sent, by `maintain`, `propose` and `eval draft`:
   - the messages that people typed, each with what the agent had just said or done
   - excerpts of turns that went wrong (request, commands, errors, replies), and of a few that went well
   - this repository's wiki pages and items
+  - to test a change, this repository's files and a trimmed conversation behind a page, never a client's
   - from another project of yours, messages only where one of these items was on offer
   - from a client's project, only turns that used one of this repository's items
   - nothing from a project that you have not admitted, or that you skip

@@ -123,7 +123,7 @@ impl Attempt<'_> {
         let mut pending = match stored {
             Some(pending) if self.status.resumes => pending,
             _ => {
-                let context = self.context(&[])?;
+                let context = self.context_with_cases(&[])?;
                 match self.ask(&context)? {
                     ProposerReply::Change(proposed) => self.begin(&context, proposed)?,
                     ProposerReply::NoChange(reason) => return Ok(Outcome::None { item, reason }),
@@ -158,11 +158,14 @@ impl Attempt<'_> {
         let outcome = self.deliver(&pending)?;
         // The answer that ended a series says nothing against the changes before it.
         store.forget(CacheKind::Declined, &item)?;
-        store.forget(CacheKind::ProposalInProgress, &key)?;
+        store.transaction(|| {
+            store.forget(CacheKind::DraftedCases, &item)?;
+            store.forget(CacheKind::ProposalInProgress, &key)
+        })?;
         Ok(outcome)
     }
 
-    fn context(&self, made: &[Made]) -> Result<ProposerContext<'_>> {
+    pub(super) fn context(&self, made: &[Made]) -> Result<ProposerContext<'_>> {
         self.base_state.context(self.status, self.request, made)
     }
 
@@ -196,7 +199,7 @@ impl Attempt<'_> {
             if made.len() >= self.request.changes.get() || self.drops_latest(pending) {
                 return Ok(());
             }
-            let context = self.context(&made)?;
+            let context = self.context_with_cases(&made)?;
             let ProposerReply::Change(next) = self.ask(&context)? else { return Ok(()) };
             pending.earlier = made;
             pending.latest = next;
@@ -206,8 +209,8 @@ impl Attempt<'_> {
     }
 
     fn measure(&self, pending: &ProposalInProgress) -> Result<Proposal> {
-        let context = self.context(&pending.earlier)?;
         let proposed = &pending.latest;
+        let context = self.context_to_measure(&pending.earlier, &proposed.pages)?;
         let proposal = if self.request.unmeasured {
             let candidate = context.candidate(proposed);
             proposed
@@ -215,7 +218,12 @@ impl Attempt<'_> {
                 .proposal(context.workspace, None)?
         } else {
             let BaseState { snapshot, base, .. } = self.base_state;
-            gate(self.evaluator, snapshot, Some(*base), &context, proposed, pending.evidence)?
+            let mut input = gate_input(self.evaluator, snapshot, Some(*base), &context, proposed)?;
+            if !self.request.trim && input.can_only_miss() {
+                let drafted = self.base_state.drafted_cases(&self.status.item)?;
+                input.untested = Some(drafted.why_untested(&proposed.pages));
+            }
+            decide(self.evaluator, &input, &context, proposed, pending.evidence)?
         };
         Ok(Proposal { evidence_by_page: pending.evidence_by_page.clone(), ..proposal })
     }
@@ -226,7 +234,9 @@ impl Attempt<'_> {
         let made = pending.made();
         let ids: Vec<ProposalId> = made.iter().map(|made| made.proposal.id).collect();
         let mut proposals = Vec::new();
-        let mut commits = Vec::new();
+        let drafted = self.base_state.drafted_cases(&self.status.item)?;
+        let drafted_cases = drafted.count();
+        let mut commits = Vec::from_iter(drafted.commit(&self.status.item));
         let mut changes = Vec::new();
         let mut bundle = context.incumbent.clone();
         for Made { proposed, mut proposal } in made {
@@ -252,10 +262,19 @@ impl Attempt<'_> {
         let proposed = self.destination.propose(&proposals, base, commits, wiki)?;
         let leading = proposals.iter().find(|one| one.is_on_branch()).unwrap_or(&proposals[0]);
         let Proposal { item, verdict, title, diff, gate, .. } = leading.clone();
-        Ok(Outcome::Delivered { item, verdict, title, diff, gate, proposed, changes })
+        Ok(Outcome::Delivered {
+            item,
+            verdict,
+            title,
+            diff,
+            gate,
+            proposed,
+            changes,
+            drafted_cases,
+        })
     }
 
-    fn remember(&self, kind: CacheKind, value: &impl Serialize) -> Result<()> {
+    pub(super) fn remember(&self, kind: CacheKind, value: &impl Serialize) -> Result<()> {
         let workspace = self.destination.workspace;
         let key = self.request.progress_key(&self.status.item);
         workspace.store.remember(kind, &key, workspace.host.now, value)
@@ -345,22 +364,45 @@ pub(crate) fn gate(
     proposed: &ProposedChange,
     evidence: usize,
 ) -> Result<Proposal> {
+    let input = gate_input(evaluator, snapshot, base, context, proposed)?;
+    decide(evaluator, &input, context, proposed, evidence)
+}
+
+fn gate_input(
+    evaluator: &Evaluator,
+    snapshot: &Snapshot,
+    base: Option<Oid>,
+    context: &ProposerContext,
+    proposed: &ProposedChange,
+) -> Result<GateInput> {
     let Snapshot { tree, catalog, .. } = snapshot;
     let candidate = context.candidate(proposed);
     let cases = context.validation.clone();
     let incumbent = context.incumbent.clone();
     let mut input =
-        GateInput::new(evaluator, tree, catalog, Some(tree), cases, candidate.clone(), incumbent)?;
+        GateInput::new(evaluator, tree, catalog, Some(tree), cases, candidate, incumbent)?;
     if context.trims {
         input.ask_no_worse(evaluator, snapshot, base)?;
     }
     for page in &proposed.pages {
         input.aim_at(page, context.wiki);
     }
+    Ok(input)
+}
+
+fn decide(
+    evaluator: &Evaluator,
+    input: &GateInput,
+    context: &ProposerContext,
+    proposed: &ProposedChange,
+    evidence: usize,
+) -> Result<Proposal> {
     let known: Vec<Proposal> =
         context.history.iter().map(|(proposal, _)| proposal.clone()).collect();
-    let result = eval::gate(evaluator, &input, &known)?;
-    proposed.change(context, &candidate, evidence).proposal(evaluator.workspace, Some(&result))
+    let result = eval::gate(evaluator, input, &known)?;
+    proposed
+        .change(context, &input.setup.candidate, evidence)
+        .proposal(evaluator.workspace, Some(&result))
 }
 
 impl ProposedChange {

@@ -73,9 +73,9 @@ impl ItemStatus {
         })
     }
 
-    /// How to get a draft for it with no suite.
-    pub(crate) fn unmeasured_command(&self) -> String {
-        let command = format!("wikiskill propose {} --unmeasured", self.item);
+    /// The command that drafts its cases and changes it.
+    pub(crate) fn propose_command(&self) -> String {
+        let command = format!("wikiskill propose {}", self.item);
         if self.pages > 1 && crate::item::is_instructions_id(&self.item) {
             return format!("{command} --changes {}", self.pages.min(5));
         }

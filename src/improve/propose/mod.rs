@@ -2,6 +2,7 @@
 
 mod answer;
 mod attempt;
+mod cases;
 mod change_report;
 mod checks;
 mod context;
@@ -41,6 +42,8 @@ pub(crate) struct Request<'a> {
     /// The most changes to make, each on top of the kept ones.
     pub changes: NonZeroUsize,
     pub proposer: AgentChoice,
+    /// Drafts the cases that a named item's pages lack.
+    pub drafter: AgentChoice,
 }
 
 impl Default for Request<'_> {
@@ -51,6 +54,7 @@ impl Default for Request<'_> {
             trim: false,
             changes: NonZeroUsize::MIN,
             proposer: AgentChoice::default(),
+            drafter: AgentChoice::default(),
         }
     }
 }
@@ -74,6 +78,8 @@ pub(crate) enum Outcome {
         #[serde(flatten)]
         proposed: Proposed,
         changes: Vec<ChangeReport>,
+        /// How many cases it drafted, which are on the branch too.
+        drafted_cases: usize,
         diff: String,
         gate: Option<serde_json::Value>,
     },

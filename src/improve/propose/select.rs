@@ -23,7 +23,7 @@ const PERSONAL_SKILLS: [&str; 2] = ["~/.claude/skills", "~/.agents/skills"];
 
 /// The base, the wiki with its pending changes, and every proposal so far.
 pub(crate) struct BaseState<'a> {
-    destination: &'a Destination<'a>,
+    pub(super) destination: &'a Destination<'a>,
     pub base: Oid,
     pub snapshot: Snapshot<'a>,
     pub metas: Vec<RecordMeta>,
@@ -77,8 +77,7 @@ impl<'a> BaseState<'a> {
         made: &[Made],
     ) -> Result<ProposerContext<'_>> {
         let mut item = self.item(&status.item);
-        let suite = Suites::new(&self.snapshot.tree, &self.snapshot.catalog).find(&item)?;
-        let cases = suite.unwrap_or_default().cases;
+        let cases = self.suite(&item)?.cases;
         let mut history = Vec::new();
         for tracked in self.proposals_for(&item.id) {
             history.push((tracked.proposal.clone(), tracked.resolution));
@@ -256,7 +255,12 @@ impl<'a> BaseState<'a> {
             return Ok(Some(SkipReason::NoPages));
         }
         let cases = match suite.as_ref().map(Suite::validation) {
-            None => return self.why_no_suite(name).map(Some),
+            None => {
+                let skip_reason = self.why_no_suite(name)?;
+                // It was being measured on cases of its own drafting.
+                status.resumes = pending.is_some() && request.item.is_some();
+                return Ok(Some(skip_reason));
+            }
             Some(Err(cause)) => return Ok(Some(SkipReason::BrokenSuite(cause.to_string()))),
             Some(Ok(cases)) => cases,
         };
@@ -345,6 +349,7 @@ pub(crate) fn select<'p>(statuses: &'p [ItemStatus], request: &Request) -> Resul
             SkipReason::FullMarks | SkipReason::NoNewEvidence => {
                 return Ok(Selection::Items(vec![first]));
             }
+            SkipReason::NoSuite if !request.trim => return Ok(Selection::Items(vec![first])),
             SkipReason::NoSuite
             | SkipReason::SuiteNotCommitted(_)
             | SkipReason::SuiteIgnored(_)
