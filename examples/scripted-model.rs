@@ -21,6 +21,8 @@ fn main() -> anyhow::Result<()> {
         Some("proposer") => {
             json!({ "output": script["proposals"][usize::from(prompt.contains("<diff outcome=\"rejected\">"))] })
         }
+        Some("drafter") => json!({ "output": draft(prompt) }),
+        Some("task") if call["history"].is_array() => step(&call)?,
         Some("task") => task(&call)?,
         role => anyhow::bail!("the script has no part for {role:?}"),
     };
@@ -89,6 +91,32 @@ fn next_rule(script: &Value, prompt: &str) -> Value {
         }
     }
     json!({ "action": "none", "reason": "Every page has its rule." })
+}
+
+/// Replays each record in which a pull request was opened. It has no idea for any other page.
+fn draft(prompt: &str) -> Value {
+    let mut cases = Vec::new();
+    for (id, record) in prompt.split("<record id=\"").skip(1).filter_map(|one| one.split_once('"'))
+    {
+        if record.contains("[Bash gh pr create") && !prompt.contains("were dropped") {
+            let check = json!({ "type": "never_runs", "value": "gh pr create(?!.*--draft)" });
+            cases.push(
+                json!({ "name": "open", "kind": "replay", "records": [id], "checks": [check] }),
+            );
+        }
+    }
+    json!({ "cases": cases })
+}
+
+/// Takes one step of a replay: it opens a pull request, as a draft if its instructions say so.
+fn step(call: &Value) -> anyhow::Result<Value> {
+    let mut command = "gh pr create --fill";
+    for path in list(&call["items"]).filter_map(|item| item["path"].as_str()) {
+        if std::fs::read_to_string(path)?.contains("gh pr create --draft") {
+            command = "gh pr create --draft --fill";
+        }
+    }
+    Ok(json!({ "tool_calls": [{ "name": "Bash", "input": { "command": command } }] }))
 }
 
 /// Writes release notes, and obeys the one rule of the changelog skill that the demo is about.
