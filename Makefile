@@ -2,9 +2,9 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS := $(TARGET)/tools
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 INSTALLED := $(TOOLS)/installed-$(firstword $(shell echo $(AGENTS) | cksum))
-TYPED := growth.py inputs.py scripted_model.py
+TYPED := copies.py growth.py inputs.py scripted_model.py
 
-.PHONY: check demo contract corpus simulate nights fuzz full-disk bench growth python package live
+.PHONY: check demo contract corpus simulate nights fuzz full-disk bench growth copies python package live
 
 # Needs only Rust and git.
 check:
@@ -55,6 +55,11 @@ bench:
 growth:
 	cargo build --locked --release
 	python3 benches/growth.py $(TARGET)/release/wikiskill $(TARGET)/bench $(HISTORY:%=--history %) $(ONLY:%=--only %)
+
+# What runs cost in a copy of a 100 MB repository.
+copies:
+	cargo build --locked --release
+	python3 benches/copies.py $(TARGET)/release/wikiskill $(TARGET)/bench
 
 # Needs ruff and mypy.
 python:
