@@ -88,19 +88,24 @@ class Seed:
     def evolved(self, arm: str) -> dict[str, Any]:
         project = Project(self.wikiskill, self.folder / "project")
         project.create(self.family.split("train") + self.family.split("validation"))
-        client = self.client(arm)
+        # The log's path is part of the agent command, which must not change if a run is to resume.
+        client = self.client("running")
         flags = ["--iterations", str(ITERATIONS)]
         # `--compare` finds the wiki's arm finished, so this log has only the other arm's calls.
         if arm == "traces":
             flags.append("--compare")
         report = project.evolve(client, flags, through_codex=False)
         own = next(reported for reported in report["arms"] if reported["arm"] == arm)
+        client.log.touch()
         calls = read_log(client.log)
         if arm == "traces":
             first = read_log(self.client("wiki").log)
             calls += [call for call in first if call.prompt.startswith(heading(START))]
         result = self.tested(project.text_after(own["diff"])) | self.spent(calls)
-        return result | usable_answers(client, report, [arm]) | {"iterations": own["iterations"]}
+        result |= usable_answers(client, report, [arm])
+        for suffix in [".jsonl", ".txt"]:
+            client.log.with_suffix(suffix).rename(self.folder / f"{arm}{suffix}")
+        return result | {"iterations": own["iterations"]}
 
     def gepa(self) -> dict[str, Any]:
         client = self.client("gepa")
