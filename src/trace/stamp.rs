@@ -14,13 +14,13 @@ pub(crate) struct Stamp {
 #[derive(Debug, Clone, Copy)]
 enum Deferred<T, const LENGTH: usize> {
     Known(T),
-    LessonBatch([u8; LENGTH]),
+    Written([u8; LENGTH]),
 }
 
 impl<T, const LENGTH: usize> Deferred<T, LENGTH> {
     fn new(written: &[u8], read: fn(&[u8]) -> T) -> Self {
         match written.try_into() {
-            Ok(written) => Self::LessonBatch(written),
+            Ok(written) => Self::Written(written),
             Err(_) => Self::Known(read(written)),
         }
     }
@@ -28,7 +28,7 @@ impl<T, const LENGTH: usize> Deferred<T, LENGTH> {
     fn get(self, read: fn(&[u8]) -> T) -> T {
         match self {
             Self::Known(value) => value,
-            Self::LessonBatch(written) => read(&written),
+            Self::Written(written) => read(&written),
         }
     }
 }
