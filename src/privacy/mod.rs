@@ -14,12 +14,13 @@ mod secrets;
 mod tenants;
 mod value;
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
 pub(crate) use fence::{attribute, element};
 pub use fence::{fence, unfence};
+use foldhash::{HashSet, HashSetExt};
 pub(crate) use hidden::added_hidden_text;
 pub(crate) use output::{Foreign, OutputCheck, Surroundings};
 pub(crate) use quotation::plain_words;
@@ -31,7 +32,7 @@ use tenants::Tenants;
 use crate::base::config::Profile;
 use crate::base::error::Result;
 use crate::base::hash::Hash;
-use crate::base::text::{line_around, printable};
+use crate::base::text::{line_around, printable, replace_matches};
 
 /// Raise this when a rule that is code changes what is refused. Stored records are then checked
 /// again. The rules in the TOML files are hashed, and need no such step.
@@ -212,23 +213,17 @@ fn star_out(text: &mut String, span: Range<usize>) {
 fn unescaped(text: &str) -> Option<String> {
     memchr::memchr2(b'\\', b'%', text.as_bytes())?;
     let escape = crate::regex!(r#"\\+(?:u[0-9a-fA-F]{4}|[nrt"/])|%[2-7][0-9A-Fa-f]"#);
-    let mut undone = String::new();
-    let mut end = 0;
-    for found in escape.find_iter(text) {
-        undone += &text[end..found.start()];
-        undone.push(match found.as_str().trim_start_matches('\\') {
-            "n" | "r" | "t" => '\n',
-            "\"" => '"',
-            "/" => '/',
-            code => {
-                u32::from_str_radix(&code[1..], 16).ok().and_then(char::from_u32).unwrap_or(' ')
-            }
-        });
-        end = found.end();
-    }
-    if end == 0 {
-        return None;
-    }
-    undone += &text[end..];
+    let Cow::Owned(undone) = replace_matches(escape, text, meaning_of) else { return None };
     Some(printable(&undone).into_owned())
+}
+
+fn meaning_of(escape: &str) -> String {
+    match escape.trim_start_matches('\\') {
+        "n" | "r" | "t" => "\n".into(),
+        plain @ ("\"" | "/") => plain.into(),
+        code => {
+            let number = u32::from_str_radix(&code[1..], 16).ok();
+            number.and_then(char::from_u32).unwrap_or(' ').into()
+        }
+    }
 }

@@ -6,7 +6,7 @@ use super::phrases::Phrases;
 use super::quiet_errors::quiet_error;
 use super::shell::{self, Program};
 use crate::base::record::Signal;
-use crate::base::text::{clip, lines, one_line, opening, printable};
+use crate::base::text::{clip, lines, one_line, opening, printable, replace_matches};
 
 /// What differs between repeats of one failure. The first phrase that fits is taken.
 static VARIABLE: Phrases = Phrases::new(
@@ -152,9 +152,8 @@ fn shell_error(line: &str) -> String {
 fn normalise(line: &str, signal: Signal) -> String {
     let first_sentence =
         if signal == Signal::FileError { line.split(". ").next().unwrap_or(line) } else { line };
-    let normalised = VARIABLE
-        .regex()
-        .replace_all(first_sentence, |found: &regex::Captures| stand_in(&found[0], signal));
+    let normalised =
+        replace_matches(VARIABLE.regex(), first_sentence, |part| stand_in(part, signal));
     one_line(opening(&normalised, 160)).to_lowercase()
 }
 

@@ -98,6 +98,23 @@ pub(crate) fn lines_with<'a>(marks: &Regex, text: &'a str) -> impl Iterator<Item
     })
 }
 
+/// `text` with each match replaced. `Regex::replace_all` would also work out the capture groups,
+/// which takes several times as long.
+pub(crate) fn replace_matches<'a, R: AsRef<str>>(
+    pattern: &regex::Regex,
+    text: &'a str,
+    replacement: impl Fn(&str) -> R,
+) -> Cow<'a, str> {
+    let mut replaced = String::new();
+    let mut copied = 0;
+    for found in pattern.find_iter(text) {
+        replaced += &text[copied..found.start()];
+        replaced += replacement(found.as_str()).as_ref();
+        copied = found.end();
+    }
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(replaced + &text[copied..]) }
+}
+
 /// The first `limit` bytes or so.
 pub(crate) fn opening(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
