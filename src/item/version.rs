@@ -43,20 +43,28 @@ impl<'a> Versions<'a> {
     pub(crate) fn identify(&self, name: &str, ran: &str) -> (BodyVersion, bool) {
         let as_run = version(ran);
         let Some(item) = self.catalog.fired(name, false) else { return (as_run, false) };
-        let same = |body: &&str| version(body) == as_run || fills_template(body, ran);
-        if same(&item.document.body()) {
-            return (version(item.document.body()), false);
+        if let Some(version) = version_if_run(item.document.body(), ran, as_run) {
+            return (version, false);
         }
         let past = self.past[&*item.path].get_or_init(|| {
             let texts = Repo::discover(self.root).and_then(|repo| repo.past_texts(&item.path));
             let texts = texts.unwrap_or_default().into_iter();
             texts.map(|past| Document::parse(past.text).body().to_owned()).collect()
         });
-        if let Some(body) = past.iter().map(String::as_str).find(same) {
-            return (version(body), false);
+        if let Some(version) = past.iter().find_map(|body| version_if_run(body, ran, as_run)) {
+            return (version, false);
         }
         (as_run, overlap(&runs(item.document.body(), 3), &runs(ran, 3)) < KINSHIP)
     }
+}
+
+/// The version of `body`, if it is the text that `ran`, whose own version is `as_run`.
+fn version_if_run(body: &str, ran: &str, as_run: BodyVersion) -> Option<BodyVersion> {
+    if body.trim() == ran.trim() {
+        return Some(as_run);
+    }
+    let version = version(body);
+    if version == as_run || fills_template(body, ran) { Some(version) } else { None }
 }
 
 /// Whether `ran` is `body` with its arguments, variables and inline shell filled in.

@@ -205,6 +205,10 @@ impl Rule {
         let patterns =
             self.compiled.get_or_init(|| self.compile().expect("the built-in rules are valid"));
         let bytes = &text.as_bytes()[span.clone()];
+        // Testing is much faster than capturing, and most lines with a keyword hold no secret.
+        if !patterns.regex.is_match(bytes) {
+            return;
+        }
         for groups in patterns.regex.captures_iter(bytes) {
             let whole = groups.get_match();
             let secret = groups.iter().skip(1).flatten().next().unwrap_or(whole);
