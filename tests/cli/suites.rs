@@ -73,6 +73,21 @@ fn what_the_plugin_evaluator_refuses_is_refused() {
 }
 
 #[test]
+fn a_file_that_is_skipped_for_its_name_is_reported() {
+    for (path, reason) in [
+        ("b/Prompt.md", "rename it to `prompt.md`"),
+        ("b/case.yml", "rename it to `case.yaml`"),
+        ("a/Graders/more.md", "rename it to `graders`"),
+        ("a/graders/more.yaml", "ends in `.md` or `.sh`"),
+        ("a/graders/more.MD", "ends in `.md` or `.sh`"),
+    ] {
+        let world = World::with_suite("a", "a");
+        world.write(&format!("evals/changelog/{path}"), "name: b");
+        world.run(&["lint"]).exits(0).says(reason);
+    }
+}
+
+#[test]
 fn what_we_cannot_honour_is_refused_by_name() {
     let world = World::with_suite("a", "a");
     world.write("evals/changelog/mocks/tracker/create_issue.md", "Created");

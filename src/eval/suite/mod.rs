@@ -47,6 +47,11 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// A warning about a whole file.
+    fn odd(path: String, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Odd, path, message: message.into(), place: None, case: None }
+    }
+
     fn blocks(&self, cases: &[Case]) -> bool {
         match (self.severity, &self.case) {
             (Severity::Odd, _) => false,

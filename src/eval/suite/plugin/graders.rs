@@ -40,8 +40,15 @@ pub(crate) fn read(
         );
     }
     for file in tree.names(&join(folder, "graders"))? {
-        let Some((stem, extension @ ("md" | "sh"))) = file.rsplit_once('.') else { continue };
         let path = format!("{folder}/graders/{file}");
+        let Some((stem, extension)) = file.rsplit_once('.') else { continue };
+        if !["md", "sh"].contains(&extension) {
+            if ["md", "sh", "yaml", "yml"].contains(&extension.to_lowercase().as_str()) {
+                let message = "this is skipped, because a grader's name ends in `.md` or `.sh`";
+                diagnostics.borrow_mut().push(Diagnostic::odd(path, message));
+            }
+            continue;
+        }
         let document = Document::parse(tree.text(&path)?.unwrap_or_default().replace("\r\n", "\n"));
         let fields = Fields::of_frontmatter(&path, &document, diagnostics);
         if extension == "sh" {

@@ -58,6 +58,7 @@ pub(crate) fn search(
             case: is_case.then(|| folder.to_owned()),
         });
     }
+    note_misnamed_files(tree, folder, suite)?;
     if is_case {
         let diagnostics = RefCell::default();
         let case = case(tree, folder, &diagnostics)?;
@@ -82,6 +83,18 @@ pub(crate) fn search(
             if tree.is_folder(&join(folder, name)) && !(depth == 0 && left_out(name)) {
                 search(tree, &join(folder, name), left_out, suite, depth + 1)?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// `claude plugin eval` reads only the exact names, so a near miss is not read here either.
+fn note_misnamed_files(tree: &Tree, folder: &str, suite: &mut Suite) -> Result<()> {
+    for name in tree.names(folder)? {
+        let meant = name.to_lowercase().replace(".yml", ".yaml");
+        if meant != name && [PROMPT, SETTINGS, "graders"].contains(&meant.as_str()) {
+            let message = format!("this is skipped; rename it to `{meant}`");
+            suite.diagnostics.push(Diagnostic::odd(join(folder, &name), message));
         }
     }
     Ok(())
