@@ -91,6 +91,10 @@ impl Workspace {
                 warnings.push(format!("{} holds {violation}, so no model is shown it", file.path));
             }
         }
+        let pages = crate::wiki::paths::patterns();
+        if self.repo.is_ignored(&format!("{pages}/a-page.md")) {
+            warnings.push(format!("git ignores {pages}/, so `git add` leaves the pages out"));
+        }
         Ok(warnings)
     }
 

@@ -76,3 +76,10 @@ fn init_leaves_any_other_use_of_the_folder_alone() {
         assert!(!world.repo.join("wiki/index.md").exists());
     }
 }
+
+#[test]
+fn a_wiki_that_git_ignores_draws_a_warning() {
+    let world = World::new();
+    world.write(".gitignore", "wiki/\n");
+    world.run(&["scan"]).exits(0).says("git ignores wiki/patterns/");
+}
