@@ -18,6 +18,9 @@ const FEWEST_RIVALS: usize = 20;
 pub(crate) enum Finding {
     #[strum(to_string = "merged, not deployed")]
     NotDeployed,
+    /// The item is again exactly as it was before the change.
+    #[strum(to_string = "merged, then reverted")]
+    Reverted,
     /// What followed a use has not been through the sifter or the maintainer.
     #[strum(to_string = "not sorted yet (`wikiskill maintain`)")]
     Unsorted,

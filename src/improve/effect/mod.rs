@@ -93,6 +93,18 @@ pub(crate) fn effects(
         let switch = Switch::by_version(proposal, &carriers, &observed);
         effects.push(Effect::new(proposal, Unit::Use, &switch, &observed, wiki));
     }
+    let today = workspace.snapshot(workspace.repo.working_tree())?;
+    for effect in &mut effects {
+        let proposal = merged.iter().find(|proposal| proposal.id == effect.proposal);
+        // A branch that has not got the change yet has not reverted it.
+        if let Some(proposal) = proposal
+            && today.tree.is_file(&proposal.path())
+            && proposal.incumbent.is_some()
+            && today.digest(&proposal.item).is_ok_and(|digest| digest == proposal.incumbent)
+        {
+            effect.finding = Finding::Reverted;
+        }
+    }
     Ok(effects)
 }
 
