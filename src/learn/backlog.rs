@@ -18,6 +18,7 @@ use crate::base::record::{ItemUse, RecordMeta, Signal};
 use crate::ingest::{Scan, concerned};
 use crate::item::Catalog;
 use crate::wiki::Wiki;
+use crate::wiki::ledger::Ledger;
 use crate::workspace::Workspace;
 
 /// Runs with unusable answers after which a group is set aside, and for how long.
@@ -50,6 +51,8 @@ pub(crate) struct Group<'a> {
     pub failed_attempts: u32,
     /// Set when the members are fresh examples for a page that is due another look.
     pub review: Option<String>,
+    /// When a change for that page was merged, if the page is back because it still happens.
+    pub changed: Option<NaiveDate>,
 }
 
 #[derive(Debug, Default)]
@@ -97,7 +100,8 @@ pub(crate) struct Ranked {
 impl<'a> Backlog<'a> {
     pub(crate) fn new(workspace: &Workspace, wiki: &Wiki, metas: &'a [RecordMeta]) -> Result<Self> {
         let failed_attempts = recent_strikes(workspace)?;
-        let (piles, mut passing) = sort_into_piles(workspace, wiki, metas)?;
+        let relapses = relapses(workspace, wiki)?;
+        let (piles, mut passing) = sort_into_piles(workspace, wiki, metas, &relapses)?;
         let mut names = HashMap::new();
         let mut groups = Vec::new();
         for mut pile in piles {
@@ -114,6 +118,7 @@ impl<'a> Backlog<'a> {
                 state: pile.state(conversations, failed_attempts),
                 failed_attempts,
                 members: pile.members,
+                changed: pile.review.as_ref().and_then(|slug| relapses.get(slug.as_str()).copied()),
                 review: pile.review,
             });
         }
@@ -165,6 +170,7 @@ impl<'a> Group<'a> {
             state: State::Eligible,
             failed_attempts: 0,
             review: None,
+            changed: None,
         }
     }
 
@@ -195,6 +201,23 @@ impl<'a> Group<'a> {
 /// Runs with unusable answers, by a group's signature or a message's id.
 pub(super) fn recent_strikes(workspace: &Workspace) -> Result<HashMap<Hash, u32>> {
     workspace.store.failed_attempts(workspace.host.now - Days::new(PARKED_DAYS))
+}
+
+/// The pages that still happen after a change for them, each with the date of its last merge.
+fn relapses<'w>(workspace: &Workspace, wiki: &'w Wiki) -> Result<HashMap<&'w str, NaiveDate>> {
+    let mut merged = HashMap::new();
+    // Most of the time there is no need to read the proposals.
+    if wiki.active().all(|page| page.reviewed.is_none_or(|then| then >= page.evidence.len())) {
+        return Ok(merged);
+    }
+    for (slug, date) in Ledger::load(&workspace.repo.working_tree())?.merges() {
+        if let Some(page) = wiki.resolve(slug) {
+            let last = merged.entry(page.slug.as_str()).or_insert(date);
+            *last = date.max(*last);
+        }
+    }
+    merged.retain(|slug, date| wiki.pages[*slug].has_relapsed(*date));
+    Ok(merged)
 }
 
 /// Records that belong together, before they are weighed as a group.
@@ -234,6 +257,7 @@ fn sort_into_piles<'a>(
     workspace: &Workspace,
     wiki: &Wiki,
     metas: &'a [RecordMeta],
+    relapses: &HashMap<&str, NaiveDate>,
 ) -> Result<(Vec<Pile<'a>>, Vec<&'a RecordMeta>)> {
     let owners = wiki.owners();
     let admission = workspace.admission()?;
@@ -274,7 +298,7 @@ fn sort_into_piles<'a>(
             loose.entry((meta.signature, held)).or_default().push(meta);
         } else if let Some(page) = owner
             && !held
-            && page.is_due_review()
+            && (page.is_due_review() || relapses.contains_key(page.slug.as_str()))
         {
             reviews.entry(&page.slug).or_default().push(meta);
         }

@@ -126,6 +126,17 @@ impl Ledger {
         self.resolutions.get(&proposal.id).map(|(resolution, _)| *resolution)
     }
 
+    /// The slug of each page that a merged change cites, with the date of the merge.
+    pub(crate) fn merges(&self) -> Vec<(&str, NaiveDate)> {
+        let mut merges = Vec::new();
+        for proposal in &self.proposals {
+            if let Some(&(Resolution::Merged, date)) = self.resolutions.get(&proposal.id) {
+                merges.extend(proposal.pages.iter().map(|slug| (slug.as_str(), date)));
+            }
+        }
+        merges
+    }
+
     pub fn has_row(&self, proposal: &Proposal) -> bool {
         self.rows.contains_key(&proposal.id)
     }

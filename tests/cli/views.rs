@@ -87,7 +87,7 @@ fn a_merged_change_is_judged_from_its_first_use() {
       changelog: Add a rule
         recurs less: 11 of 13 uses before, 1 of 10 after (-87 to -41 points); it still happens
 
-    Last 30 days: 42 model calls, $0.36 reported.
+    Last 30 days: 43 model calls, $0.37 reported.
     Next: wikiskill propose --auto
     [exit 0]
     "###);
@@ -103,6 +103,28 @@ fn a_pattern_that_goes_on_recurring_goes_back_to_the_proposer() {
         .run(&["propose", "--auto", "--dry-run"])
         .exits(0)
         .says("no clear change: 8 of 10 uses before, 16 of 20 after");
+}
+
+#[test]
+fn a_change_that_a_person_took_back_is_called_reverted() {
+    let (world, _model, old) = after_a_merge();
+    world.edit(SKILL, &body(&world), &old);
+    world.commit("Take the change back");
+    world.run(&["status"]).exits(0).says("merged, then reverted");
+}
+
+#[test]
+fn a_page_that_still_happens_after_its_change_goes_back_to_the_maintainer_once() {
+    let (world, _model, _old) = after_a_merge();
+    let model = Model::filing(&world, "a-lesson");
+    model.run(&world, &["maintain"]).exits(0);
+    for (day, reviews) in [("2090-01-02", 0), ("2090-01-03", 1), ("2090-01-04", 1)] {
+        unsorted_work(&world, day, &body(&world), 1, 1);
+        model.run(&world, &["maintain", "--drain"]).exits(0);
+        let requests = model.requests();
+        let told = requests.iter().filter(|request| request.prompt.contains("it still happens"));
+        assert_eq!(told.count(), reviews, "on {day}");
+    }
 }
 
 #[test]
@@ -170,7 +192,7 @@ fn a_change_that_was_touched_up_is_deployed_and_one_that_was_taken_back_is_not()
     world.commit("Touch it up");
     work(&world, "2090-01-01", &old, 1, 0);
     world.edit(SKILL, "It knows b, c and d.\n", "");
-    assert_eq!(effect(&world)[0], "not-deployed");
+    assert_eq!(effect(&world)[0], "reverted");
     world.git(&["checkout", "-q", "."]);
     work(&world, "2090-01-02", &body(&world), 3, 0);
     assert_eq!(effect(&world), json!(["too-early", rate(8, 11), rate(0, 3)]));

@@ -100,7 +100,11 @@ fn whole_page(page: &Page, slot: usize) -> String {
 }
 
 fn unit(catalog: &Catalog, BatchGroup { group, examples }: &BatchGroup, slot: usize) -> String {
-    let records: String = examples.iter().map(|shown| record(catalog, shown, slot)).collect();
+    let mut records = String::new();
+    if let Some(date) = group.changed {
+        records += &format!("A change for this page was merged by {date}, and it still happens.\n");
+    }
+    records.extend(examples.iter().map(|shown| record(catalog, shown, slot)));
     match &group.review {
         Some(slug) => format!("<group review=\"{}\">\n{records}</group>\n", attribute(slug)),
         None if group.members.len() == 1 => records,

@@ -16,6 +16,8 @@ use crate::base::record::RecordMeta;
 
 /// A page returns to the maintainer once its count has doubled and grown by this much.
 const REVIEW_GROWTH: usize = 5;
+/// It also returns once it has been seen in this many conversations since a change for it.
+const RELAPSES: usize = 2;
 
 #[derive(
     Debug,
@@ -214,6 +216,14 @@ impl Page {
         let count = self.evidence.len();
         self.status == Status::Active
             && self.reviewed.is_some_and(|then| count >= 2 * then && count >= then + REVIEW_GROWTH)
+    }
+
+    /// Whether it still happens after the change of that day, and the maintainer has not heard so.
+    pub(crate) fn has_relapsed(&self, changed: NaiveDate) -> bool {
+        let before = self.evidence.iter().filter(|evidence| evidence.date <= changed).count();
+        self.status == Status::Active
+            && self.evidence.len() >= before + RELAPSES
+            && self.reviewed.is_some_and(|then| then < before + RELAPSES)
     }
 
     /// Stands for the review that is due, the same on every clone.
