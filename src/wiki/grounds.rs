@@ -43,7 +43,9 @@ impl fmt::Display for Grounds {
         }
         let verb = if self.tokens_added < 0 { "Saves" } else { "Adds" };
         let tokens = count(self.tokens_added.unsigned_abs() as usize, "token");
-        write!(f, "{verb} about {tokens}. ")?;
+        if self.tokens_added != 0 {
+            write!(f, "{verb} about {tokens}. ")?;
+        }
         match self.verdict {
             Verdict::Unmeasured => write!(f, "Not measured."),
             verdict => write!(f, "The gate's verdict: {verdict}."),
