@@ -83,11 +83,12 @@ def main() -> None:
         write_suite(repo, keys)
         shutil.rmtree(repo / ".git/wikiskill", ignore_errors=True)
         started = time.monotonic()
-        whole = [*command, "--agent-command", agent]
+        # One at a time, so that no run's time is hidden behind another's.
+        whole = [*command, "--jobs", "1", "--agent-command", agent]
         subprocess.run(whole, cwd=repo, env=env, check=True, capture_output=True)
         seconds = time.monotonic() - started
         store = (repo / ".git/wikiskill/store.sqlite").stat().st_size / 1e6
-        print(f"{RUNS} runs in {place}: {seconds / RUNS:.3f} s a run, and a store of {store:.1f} MB")
+        print(f"{RUNS} runs in {place}: {seconds / RUNS:.3f} s each, {store:.1f} MB of store")
     shutil.rmtree(folder)
 
 
