@@ -102,7 +102,8 @@ fn whole_page(page: &Page, slot: usize) -> String {
 fn unit(catalog: &Catalog, BatchGroup { group, examples }: &BatchGroup, slot: usize) -> String {
     let mut records = String::new();
     if let Some(date) = group.changed {
-        records += &format!("A change for this page was merged by {date}, and it still happens.\n");
+        records +=
+            &format!("A change for this page, of {date}, is merged, and it still happens.\n");
     }
     records.extend(examples.iter().map(|shown| record(catalog, shown, slot)));
     match &group.review {
