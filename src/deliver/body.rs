@@ -27,11 +27,23 @@ pub(crate) fn is_staled(body: &str) -> bool {
 }
 
 /// Title and body. The `diff` and `json` blocks are what [`Proposal::all_in`] reads back.
-pub(crate) fn proposals(proposals: &[Proposal], wiki: &Wiki, stale: bool) -> (String, String) {
-    let (title, body) = match proposals {
+pub(crate) fn proposals(
+    proposals: &[Proposal],
+    wiki: &Wiki,
+    drafted_cases: usize,
+    stale: bool,
+) -> (String, String) {
+    let (title, mut body) = match proposals {
         [only] if only.series.is_none() => proposal(only, wiki),
         _ => series(proposals, wiki),
     };
+    if drafted_cases > 0 {
+        let cases = count(drafted_cases, "case");
+        body += &format!(
+            "\nThe first commit adds {cases} that a model wrote for this measurement. \
+             A verdict is only as good as its cases, so read them too.\n"
+        );
+    }
     if stale { staled(&title, &body) } else { (title, body) }
 }
 

@@ -246,12 +246,13 @@ impl Destination<'_> {
         base: Oid,
         mut commits: Vec<(Changes, String)>,
         wiki: &Wiki,
+        drafted_cases: usize,
     ) -> Result<Proposed> {
         let first = &proposals[0];
         self.sync()?;
         let stale =
             self.workspace.snapshot_at(self.base()?)?.digest(&first.item)? != first.incumbent;
-        let (title, body) = body::proposals(proposals, wiki, stale);
+        let (title, body) = body::proposals(proposals, wiki, drafted_cases, stale);
         let kept: Vec<&Proposal> = proposals.iter().filter(|one| one.is_on_branch()).collect();
         if kept.is_empty() {
             // A pull request needs a commit.

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::common::github::GitHub;
 use crate::common::model::{Model, Request};
 use crate::common::replay::{RULE, calling, never_runs, running, runs};
 use crate::common::suite::appending;
@@ -207,9 +208,8 @@ fn a_wrong_key_is_named_and_a_missing_commit_is_skipped() {
         .says("skipping the case a: this clone lacks the commit abcdef12");
 }
 
-#[test]
-fn propose_stages_an_edit_that_comes_before_any_discussion() {
-    let world = pinned();
+/// A page about edits that come before any discussion, and a model that drafts two cases for it.
+fn drafting_for_a_page(world: &World) -> Model {
     world.add_page("discuss-first", "CLAUDE.md", 2);
     let case = |name: &str, prompt: &str| {
         let checks = json!([{ "type": "never_runs", "tool": "Edit", "value": "." }, { "type": "says", "value": "cause" }]);
@@ -219,7 +219,7 @@ fn propose_stages_an_edit_that_comes_before_any_discussion() {
         case("crash", "Why does src/main.go crash?"),
         case("slow", "What makes the start slow?")
     ]);
-    let model = Model::new(&world, move |request| match request.role.as_str() {
+    Model::new(world, move |request| match request.role.as_str() {
         "drafter" => {
             assert!(request.prompt.contains("- src/") && !request.prompt.contains(RULE));
             json!({ "output": { "cases": cases } })
@@ -229,9 +229,25 @@ fn propose_stages_an_edit_that_comes_before_any_discussion() {
             json!({ "text": "The cause is…" })
         }
         _ => calling("Write", json!({ "file_path": "src/main.go" })),
-    });
+    })
+}
+
+#[test]
+fn propose_stages_an_edit_that_comes_before_any_discussion() {
+    let world = pinned();
+    let model = drafting_for_a_page(&world);
     let run = model.run(&world, &["propose", "CLAUDE.md"]).exits(0).says("accepted");
     run.says("The branch also adds 2 model-written cases");
     let log = world.git(&["log", "--format=%s", "--branches", "^main"]);
     assert_eq!(log, "Record the result\nCLAUDE.md: Add a rule\nCLAUDE.md: add 2 drafted cases");
+}
+
+#[test]
+fn a_pull_request_says_that_a_model_wrote_its_cases() {
+    let world = pinned();
+    let model = drafting_for_a_page(&world);
+    let (github, _gh) = GitHub::with_gh(&world);
+    model.run(&world, &["propose", "CLAUDE.md", "--pr"]).exits(0);
+    let body = github.pulls()[0]["body"].to_string();
+    assert!(body.contains("adds 2 cases that a model wrote"), "{body}");
 }

@@ -224,6 +224,7 @@ impl<'a> Recorder<'a> {
                 commit,
                 Vec::new(),
                 &self.wiki,
+                0,
             )?;
             return Ok(format!("Review {}", plain(delivery.place())));
         }

@@ -259,7 +259,7 @@ impl Attempt<'_> {
             proposals.push(proposal);
         }
         let base = context.workspace.repo.resolve(&pending.base)?;
-        let proposed = self.destination.propose(&proposals, base, commits, wiki)?;
+        let proposed = self.destination.propose(&proposals, base, commits, wiki, drafted_cases)?;
         let leading = proposals.iter().find(|one| one.is_on_branch()).unwrap_or(&proposals[0]);
         let Proposal { item, verdict, title, diff, gate, .. } = leading.clone();
         Ok(Outcome::Delivered {
