@@ -13,6 +13,7 @@ use crate::git::Identity;
 
 /// A path with spaces is taken for up to this many words.
 const WORDS_IN_A_PATH: usize = 4;
+const MOST_CHANGES_OF_FOLDER: usize = 8;
 
 /// Matches a word of each protected folder's name, so that most text needs no closer look.
 pub(crate) struct FolderNames(Option<Regex>);
@@ -23,11 +24,14 @@ impl ProjectClassifier {
         let names = self.protected_names.get_or_init(|| self.folder_names()).0.as_ref()?;
         let mut client = None;
         let mut from = 0;
+        let mut starts = None;
         while let Some(name) = names.find_at(text, from) {
             let line = line_around(text, name.start());
             from = line.end;
+            let starts = starts.get_or_insert_with(|| self.folders_entered(text, cwd));
             for written in possible_paths(&text[line], names) {
-                let Some(folder) = self.protected_around(&self.resolved(&written, cwd)) else {
+                let mut paths = starts.iter().map(|start| self.resolved(&written, start));
+                let Some(folder) = paths.find_map(|path| self.protected_around(&path)) else {
                     continue;
                 };
                 let class = self.classify_folder(&folder);
@@ -39,6 +43,21 @@ impl ProjectClassifier {
             }
         }
         client
+    }
+
+    /// Whether a file is in a client's or a skipped project.
+    pub(crate) fn is_protected(&self, path: &Path) -> bool {
+        self.protected_around(path).is_some()
+    }
+
+    /// `cwd`, and where the first few `cd`s of a command lead from it.
+    fn folders_entered(&self, text: &str, cwd: &Path) -> Vec<PathBuf> {
+        let mut folders = vec![cwd.to_owned()];
+        let change = crate::regex!(r#"(?-u:\b)(?:cd|pushd) +["'\\]*([^\s"'\\;&|)]+)"#);
+        for change in change.captures_iter(text).take(MOST_CHANGES_OF_FOLDER) {
+            folders.push(self.resolved(&change[1], &folders[folders.len() - 1]));
+        }
+        folders
     }
 
     fn folder_names(&self) -> FolderNames {
@@ -96,7 +115,7 @@ fn ends_a_word(character: char) -> bool {
 
 /// Each word or short run of words that holds one of the names, without the shell's quoting.
 fn possible_paths(line: &str, names: &Regex) -> Vec<String> {
-    let unquoted = line.replace("\\n", " ").replace(['"', '\'', '\\'], "");
+    let unquoted = line.replace("\\n", " ").replace("\\t", " ").replace(['"', '\'', '\\'], "");
     let words: Vec<&str> = unquoted.split(ends_a_word).filter(|word| !word.is_empty()).collect();
     let mut paths = Vec::new();
     for last in (0..words.len()).filter(|&last| names.is_match(words[last])) {
