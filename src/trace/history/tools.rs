@@ -85,7 +85,8 @@ fn only_looks(command: &str) -> bool {
     let lists_branches =
         crate::regex!(r"git branch(?: -[avr]+| --show-current| --list)*\s*(?:$|[;&|])");
     let command = lists_branches.replace_all(command, "git status;");
-    let writes = crate::regex!(r"(?:^|\s)>>?\s*[^\s&/]|\bsed -i|\s-delete\b");
+    let command = crate::regex!(r">\s*/dev/null").replace_all(&command, "");
+    let writes = crate::regex!(r"(?:^|\s)>>?\s*[^\s&]|\bsed -i|\s-delete\b");
     let is_viewer = |program: &shell::Program| {
         program.probes() || VIEWERS.contains(&program.to_string().as_str())
     };
@@ -121,6 +122,8 @@ mod tests {
             ("git branch --show-current && gh pr view 3", true),
             ("git branch -D old", false),
             ("cat > notes.md <<EOF\nx\nEOF", false),
+            ("echo hi > /tmp/body.md", false),
+            ("ls > /dev/null && cat a", true),
             ("sed -i s/a/b/ f", false),
             ("git status && git commit -m x", false),
             ("npm test", false),
