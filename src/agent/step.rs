@@ -40,7 +40,7 @@ pub struct ToolResult {
 impl ToolMatch {
     /// Fails for a regex that takes too long.
     pub fn matches(&self, call: &ToolCall) -> Result<bool, String> {
-        if self.tool.split('|').all(|tool| tool.trim() != call.name) {
+        if self.tool.split('|').all(|tool| !tool.trim().eq_ignore_ascii_case(&call.name)) {
             return Ok(false);
         }
         match &self.input {
