@@ -31,9 +31,19 @@ fn mapping<'a>(top: &Fields<'a>, key: &str, needed: &str) -> Option<Fields<'a>> 
     Some(top.inside(Some(value)))
 }
 
+/// YAML reads some hex ids as numbers, and only a whole decimal one comes back as it was written.
+fn id(fields: &Fields, key: &str) -> Option<String> {
+    let id = fields.required(key)?;
+    let is_number = fields.get(key).is_some_and(Value::is_number);
+    if is_number && !crate::regex!("^[0-9]{7,}$").is_match(&id) {
+        return fields.invalid(key, format!("`{key}` reads as a number; put it in quotes"));
+    }
+    Some(id)
+}
+
 fn pin(fields: &Fields) -> Option<Pin> {
     fields.allow_only(&["commit", "branch"]);
-    let commit = fields.required("commit")?.trim().to_lowercase();
+    let commit = id(fields, "commit")?.trim().to_lowercase();
     if !crate::regex!("^[0-9a-f]{7,64}$").is_match(&commit) {
         let message = "`commit` must be a commit's id, since a branch or a tag can move";
         return fields.invalid("commit", message);
@@ -47,7 +57,7 @@ fn pin(fields: &Fields) -> Option<Pin> {
 
 fn replay(fields: &Fields) -> Option<Replay> {
     fields.allow_only(&["record", "step"]);
-    let Ok(record) = fields.required("record")?.trim().parse() else {
+    let Ok(record) = id(fields, "record")?.trim().parse() else {
         let message = "`record` must be a record's id, as `wikiskill show REF --json` gives it";
         return fields.invalid("record", message);
     };
