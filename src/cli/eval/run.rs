@@ -62,8 +62,7 @@ impl Args {
             if cases.is_empty() {
                 return Err(error::input(
                     "none of these cases can be run here",
-                    "run them where their conversations are, with an agent other than Gemini CLI \
-                     or OpenCode",
+                    "the warning about each case says what it needs",
                 ));
             }
             let setup = RunSetup::new(
