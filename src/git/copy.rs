@@ -79,6 +79,9 @@ pub(crate) fn commit_everything(host: &Host, folder: &Path) -> Result<()> {
         &["-c", "pack.compression=0", "-c", "core.bigFileThreshold=1", "add", "--all", "--force"],
         &["-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--message=Start"],
     ];
+    // The files are already as git stores them, whatever the project's attributes say.
+    let as_they_are = File::from("* -text -ident !filter !working-tree-encoding\n".to_owned());
+    as_they_are.write_to(&folder.join(".git/info/attributes"))?;
     for arguments in steps {
         let mut command = host.command("git", folder);
         command.env_clear().envs(host.var("PATH").map(|path| ("PATH", path))).args(arguments);
