@@ -211,6 +211,9 @@ impl<'a, 's> Collector<'a, 's> {
                 self.batch.places.push((turn.conversation, Place::default(), class));
                 return None;
             }
+            if let Some(project) = class.project() {
+                self.batch.reached.push((turn.conversation, project.root.clone()));
+            }
             client = Some(class);
         }
         client

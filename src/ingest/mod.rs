@@ -94,7 +94,11 @@ pub(crate) fn scan(workspace: &Workspace, sources: &[Source]) -> Result<Scan> {
                 store.set(READERS, READER_VERSION)?;
             }
             apply_profile(workspace)?;
+            let reached_before = store.reach_count()?;
             read::read_all(store, &rules, &changed, &stamps, &mut scan)?;
+            if store.reach_count()? != reached_before {
+                workspace.recheck_moments()?;
+            }
             if sources.is_empty() && has_traces {
                 let problems = &mut scan.problems;
                 lessons.extend(lesson_files::read(workspace, rules.classifier, &stamps, problems)?);
@@ -118,6 +122,7 @@ pub(crate) fn scan(workspace: &Workspace, sources: &[Source]) -> Result<Scan> {
             Ok(())
         })?;
     }
+    workspace.mark_lists_scanned()?;
     scan.problems.sort();
     scan.problems.splice(0..0, workspace.warnings()?);
     Ok(scan)

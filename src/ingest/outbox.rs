@@ -23,6 +23,8 @@ pub(crate) struct Batch<'a> {
     /// Tool calls, and failed results, which are marked.
     pub tallies: Vec<(Hash, bool)>,
     pub places: Vec<(Hash, Place, Arc<ProjectClass>)>,
+    /// Conversations, each with the folder of a client's project that one of its calls named.
+    pub reached: Vec<(Hash, String)>,
     /// Those that the entries are from.
     pub projects: Vec<Foreign>,
     pub entries: Vec<Entry>,
@@ -44,6 +46,7 @@ impl<'a> Batch<'a> {
             file,
             tallies: Vec::new(),
             places: Vec::new(),
+            reached: Vec::new(),
             projects: Vec::new(),
             entries: Vec::new(),
             messages: Vec::new(),

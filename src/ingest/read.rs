@@ -95,6 +95,9 @@ fn write(store: &Store, mut batch: Batch, scan: &mut Scan) -> Result<()> {
             }
         }
     }
+    for (origin, folder) in &batch.reached {
+        store.add_reach(*origin, folder)?;
+    }
     batch.projects.dedup_by_key(|project| project.id);
     for project in &batch.projects {
         store.add_project(project)?;

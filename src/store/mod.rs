@@ -30,12 +30,13 @@ use crate::base::error::{self, Context, Result};
 use crate::base::hash::Hash;
 
 /// `MIGRATIONS[n]` takes a store from version `n` to the next.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
     include_str!("migrations/3.sql"),
     include_str!("migrations/4.sql"),
     include_str!("migrations/5.sql"),
+    include_str!("migrations/6.sql"),
 ];
 const DAMAGE_ADVICE: &str = "the local store is damaged: move .git/wikiskill/store.sqlite \
     aside and run again. The wiki keeps every count, and traces are read again";

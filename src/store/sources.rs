@@ -101,6 +101,20 @@ impl Store {
         self.rows("SELECT place FROM places WHERE origin = ?", [origin], |row| super::json(row, 0))
     }
 
+    /// Notes that a call of a conversation reached into a client's project.
+    pub fn add_reach(&self, origin: Hash, folder: &str) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO reached VALUES (?, ?)", (origin, folder))?;
+        Ok(())
+    }
+
+    pub fn reached_by(&self, origin: Hash) -> Result<Vec<String>> {
+        self.rows("SELECT folder FROM reached WHERE origin = ?", [origin], |row| Ok(row.get(0)?))
+    }
+
+    pub fn reach_count(&self) -> Result<Option<i64>> {
+        self.row("SELECT count(*) FROM reached", [], |row| Ok(row.get(0)?))
+    }
+
     /// Marks a conversation as refused whole. [`Store::refuse_barred`] carries that out.
     pub fn bar(&self, origin: Hash, reason: &str) -> Result<()> {
         self.execute("INSERT OR IGNORE INTO barred VALUES (?, ?)", (origin, reason))?;
@@ -118,6 +132,7 @@ impl Store {
         }
         self.execute("DELETE FROM uses WHERE origin IN (SELECT origin FROM barred)", [])?;
         self.execute("DELETE FROM places WHERE origin IN (SELECT origin FROM barred)", [])?;
+        self.execute("DELETE FROM reached WHERE origin IN (SELECT origin FROM barred)", [])?;
         self.follow_messages()?;
         self.erase_orphaned_memos()
     }

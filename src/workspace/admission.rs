@@ -31,12 +31,12 @@ impl Admission {
 }
 
 impl Workspace {
-    pub fn classifier(&self) -> Result<&ProjectClassifier> {
+    pub fn classifier(&self) -> Result<&Arc<ProjectClassifier>> {
         if let Some(classifier) = self.classifier.get() {
             return Ok(classifier);
         }
         let classifier = ProjectClassifier::new(self)?;
-        Ok(self.classifier.get_or_init(|| classifier))
+        Ok(self.classifier.get_or_init(|| Arc::new(classifier)))
     }
 
     pub fn admission(&self) -> Result<Admission> {

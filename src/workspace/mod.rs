@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use admission::Admission;
 pub(crate) use departures::{Departure, Departures};
 pub(crate) use folder_list::{real, repository_roots, without_dots};
-pub(crate) use moments::{Cut, Moment, WORKSPACE_MARK};
+pub(crate) use moments::{Cut, LEFT_OUT, Moment, WORKSPACE_MARK};
 pub(crate) use projects::{Exclusion, ProjectClass, ProjectClassifier};
 
 use crate::base::config::{self, Config, Host, Profile};
@@ -42,7 +42,7 @@ pub struct Workspace {
     /// The items as the working tree has them.
     pub catalog: Catalog,
     pub store: Store,
-    classifier: OnceCell<ProjectClassifier>,
+    classifier: OnceCell<Arc<ProjectClassifier>>,
 }
 
 impl Workspace {

@@ -199,7 +199,7 @@ fn a_store_from_before_messages_gains_them_and_no_count_doubles() {
     let store = rusqlite::Connection::open(world.repo.join(".git/wikiskill/store.sqlite")).unwrap();
     let downgrade = "
         DELETE FROM records WHERE signal = 'message'; DELETE FROM settings WHERE key = 'readers';
-        DROP INDEX memos_by_record; ALTER TABLE memos DROP COLUMN record;
+        DROP INDEX memos_by_record; ALTER TABLE memos DROP COLUMN record; DROP TABLE reached;
         DROP TABLE messages; DROP TABLE topics; DROP TABLE placements; PRAGMA user_version = 3";
     store.execute_batch(downgrade).unwrap();
     let scan = world.json(&["scan"]);

@@ -48,6 +48,11 @@ impl Conversation {
         self.recorder.up_to(self.recorder.last())
     }
 
+    /// All that was ever in the agent's view.
+    pub(crate) fn everything(&self) -> Vec<Message> {
+        self.recorder.everything()
+    }
+
     /// None if the record is not about a step, as a first prompt is not.
     pub(crate) fn around(&self, record: Hash) -> Option<Excerpt> {
         let (node, place) = self.steps.get(&record)?;

@@ -218,6 +218,11 @@ impl Recorder {
         self.lineage(*self.by_event.get(&event)?).find(|node| self.nodes[*node].message.is_step())
     }
 
+    /// With what a compaction or a rewind has put out of the agent's view.
+    pub(super) fn everything(&self) -> Vec<Message> {
+        (0..self.nodes.len()).map(|node| self.message(node)).collect()
+    }
+
     /// Oldest first, and with `node` itself.
     pub(super) fn up_to(&self, node: Option<usize>) -> Vec<Message> {
         let mut messages: Vec<Message> = self.lineage(node).map(|at| self.message(at)).collect();

@@ -4,16 +4,17 @@
 //! filter, and it is checked again whenever it is loaded.
 
 mod paths;
+mod projects;
 mod trim;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 pub(crate) use paths::WORKSPACE_MARK;
 use serde::{Deserialize, Serialize};
 
-use super::{ProjectClass, Workspace};
+use super::Workspace;
 use crate::base::config::Format;
 use crate::base::error::Result;
 use crate::base::hash::Hash;
@@ -28,7 +29,7 @@ use crate::wiki::Page;
 pub(crate) const MOMENTS_A_PAGE: usize = 6;
 /// How many of the agent's steps before the record's own can be replayed.
 const EARLIER_STEPS: usize = 8;
-const LEFT_OUT: &str = "[Left out]";
+pub(crate) const LEFT_OUT: &str = "[Left out]";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Moment {
@@ -36,6 +37,10 @@ pub(crate) struct Moment {
     /// The index of the step that the record is about.
     step: usize,
     pub branch: String,
+    /// The folder that [`WORKSPACE_MARK`] took the place of. It is never sent, nor are `targets`.
+    root: String,
+    /// The commands and paths of all the conversation's calls, trimmed ones too.
+    targets: Vec<String>,
 }
 
 /// A conversation cut just before one step.
@@ -120,14 +125,24 @@ impl Workspace {
 
     /// From the store or else from the trace, if today's profile lets a model see it.
     pub(crate) fn moment(&self, record: Hash) -> Result<Option<Moment>> {
+        let moment = self.allowed_moment(record)?;
+        if moment.is_some() {
+            self.require_a_scan_with_these_lists()?;
+        }
+        Ok(moment)
+    }
+
+    fn allowed_moment(&self, record: Hash) -> Result<Option<Moment>> {
         let Some(cleared) = self.cleared(record)? else { return Ok(None) };
         let stored: Option<Option<Moment>> =
             self.store.cached(CacheKind::Moment, &record.to_string())?;
-        if let Some(moment) = stored.flatten()
-            && self.may_replay(&cleared.meta, &moment.messages)?
-            && moment.messages.iter().flat_map(Message::texts).all(|text| self.is_clear(&text))
-        {
-            return Ok(Some(moment));
+        if let Some(moment) = stored.flatten() {
+            let texts = moment.texts_as_written();
+            if self.may_replay(&cleared.meta, &texts)?
+                && texts.iter().all(|text| self.is_clear(text))
+            {
+                return Ok(Some(moment));
+            }
         }
         let mut found = None;
         self.cut_moments(&[record], &mut |_, moment| {
@@ -143,7 +158,7 @@ impl Workspace {
             let stored: Option<Option<Moment>> =
                 self.store.cached(CacheKind::Moment, &record.to_string())?;
             let stored = stored.flatten();
-            if stored.is_none() || stored != self.moment(record)? {
+            if stored.is_none() || stored != self.allowed_moment(record)? {
                 self.store.erase_memos_of(record)?;
             }
         }
@@ -166,10 +181,15 @@ impl Workspace {
         }
         for records in by_source.into_values() {
             let conversation = read(&records[0].0, &records[0].1).unwrap_or_default();
+            let everything = conversation.everything();
+            let texts: Vec<String> = everything.iter().flat_map(Message::texts).collect();
+            let targets = self.targets_to_keep(&everything);
             for (meta, source) in records {
                 let mut moment = None;
-                if let Some(excerpt) = conversation.around(source.cut_as) {
-                    moment = self.moment_from(&meta, excerpt)?;
+                if let Some(excerpt) = conversation.around(source.cut_as)
+                    && self.may_replay(&meta, &texts)?
+                {
+                    moment = self.moment_from(excerpt, targets.clone());
                 }
                 take(meta.id, moment)?;
             }
@@ -177,15 +197,16 @@ impl Workspace {
         Ok(())
     }
 
-    fn moment_from(&self, meta: &RecordMeta, excerpt: Excerpt) -> Result<Option<Moment>> {
+    fn moment_from(&self, excerpt: Excerpt, targets: Vec<String>) -> Option<Moment> {
         let Excerpt { mut messages, step, place } = excerpt;
         let is_well_formed = step > 0 && !messages[0].is_step() && !messages[step].is_empty();
-        if !is_well_formed || !self.may_replay(meta, &messages)? {
-            return Ok(None);
+        if !is_well_formed {
+            return None;
         }
         let root = paths::project_root(&messages, &place.folder, self.root());
         let branch = if self.is_clear(&place.branch) { place.branch } else { String::new() };
-        let whole = Moment { messages, step, branch };
+        let kept_root = if self.is_clear(&root) { root.clone() } else { ".".into() };
+        let whole = Moment { messages, step, branch, root: kept_root, targets };
         let first = whole.steps()[0].1;
         messages = whole.messages;
         let mut ending = messages.split_off(first);
@@ -201,7 +222,7 @@ impl Workspace {
         }
         let step = messages.len() + step - first;
         messages.extend(ending);
-        Ok(Some(Moment { messages, step, branch: whole.branch }))
+        Some(Moment { messages, step, ..whole })
     }
 
     fn is_clear(&self, text: &str) -> bool {
@@ -220,27 +241,6 @@ impl Workspace {
                 call.result = LEFT_OUT.into();
             }
         }
-    }
-
-    /// Only if the whole conversation stayed in the operator's own projects, and names no other.
-    fn may_replay(&self, meta: &RecordMeta, messages: &[Message]) -> Result<bool> {
-        let classifier = self.classifier()?;
-        let places = self.store.places_of(meta.origin)?;
-        let texts: Vec<String> = messages.iter().flat_map(Message::texts).collect();
-        let folders: HashSet<&str> = places.iter().map(|place| place.folder.as_str()).collect();
-        for place in &places {
-            match &*classifier.classify(place) {
-                ProjectClass::Home | ProjectClass::Own(_) => {}
-                ProjectClass::Held(project) if classifier.is_above_home(project) => {}
-                _ => return Ok(false),
-            }
-        }
-        for folder in &folders {
-            if texts.iter().any(|text| classifier.mentioned_in(text, Path::new(folder)).is_some()) {
-                return Ok(false);
-            }
-        }
-        Ok(!places.is_empty())
     }
 }
 
