@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::common::model::{Model, Request};
 use crate::common::replay::{MISTAKE, NOT_A_DRAFT, OLD_RULES, RIGHT, RULE, calling, running, runs};
 use crate::common::suite::{SKILL, appending};
-use crate::common::{CHANGELOG, Transcript, World, made_up_key, write_script};
+use crate::common::{CHANGELOG, Transcript, World, made_up_key, write, write_script};
 
 const RUN: [&str; 6] = ["eval", "run", "CLAUDE.md", "--runs", "1", "--json"];
 
@@ -210,6 +210,87 @@ fn a_conversation_that_touched_a_clients_project_is_never_replayed() {
         assert_eq!(model.calls(), 0);
         world.run(&["scan"]).exits(0);
         assert!(!world.store_holds("MARKER-theirs"));
+    }
+}
+
+#[test]
+fn a_client_counts_wherever_in_the_conversation_it_was_named() {
+    let compacted = |start: Transcript| {
+        start.person("Summary: MARKER-theirs").with("isCompactSummary", true).agent("On.")
+    };
+    let trimmed = |mut start: Transcript| {
+        for number in 0..400 {
+            start = start.works(&format!("echo {number} {}", "filler ".repeat(40)));
+        }
+        start
+    };
+    let ways: [(&str, &str, &dyn Fn(Transcript) -> Transcript); 5] = [
+        ("work/orchard", "cat CLIENT/plan.txt", &compacted),
+        ("work/orchard", "cat CLIENT/plan.txt", &trimmed),
+        ("work/orchard", "cat\tCLIENT/plan.txt", &|start| start),
+        ("work/orchard", "cd BASE/work && cat orchard/plan.txt", &|start| start),
+        ("REPO/customers/orchard", "cat CLIENT/plan.txt", &|start| start),
+    ];
+    for (folder, command, go_on) in ways {
+        let client =
+            |world: &World| world.base.join(folder.replace("REPO", world.repo.to_str().unwrap()));
+        let (world, conversation) = replaying(|world, start| {
+            std::fs::create_dir_all(client(world)).unwrap();
+            let command = command.replace("CLIENT", client(world).to_str().unwrap());
+            let command = command.replace("BASE", world.base.to_str().unwrap());
+            go_on(start.person("Look").works(&command).agent("It says MARKER-theirs.")).agent("Ok.")
+        });
+        assert!(history_sent(&world).contains("Open a pull request"), "{command}");
+        std::fs::remove_file(&conversation.path).unwrap();
+        world.profile(&format!("clients = [{:?}]", client(&world)));
+        let model = Model::new(&world, follows_the_rule);
+        model.run(&world, &RUN).exits(2).says("skipping the case draft");
+    }
+}
+
+#[test]
+fn a_client_that_only_a_subagent_reached_stops_the_replay() {
+    let (world, conversation) = replaying(|_, start| {
+        start.person("How is it done elsewhere?").tool("Agent", json!({}), "MARKER-theirs", false)
+    });
+    let client = world.base.join("work/orchard");
+    std::fs::create_dir_all(&client).unwrap();
+    let path = conversation.path.with_extension("").join("subagents/agent-1.jsonl");
+    let subagent = Transcript::new(path, "sub", &world.repo).person("Find it");
+    let subagent = subagent.works(&format!("cat {}/plan.txt", client.display())).agent("Found.");
+    write(&subagent.path, subagent.text().replace(r#""sessionId":"sub""#, r#""sessionId":"a""#));
+    assert!(history_sent(&world).contains("MARKER-theirs"));
+
+    world.profile(&format!("clients = [{client:?}]"));
+    let model = Model::new(&world, follows_the_rule);
+    model.run(&world, &RUN).exits(2).says("run `wikiskill scan`");
+    world.run(&["scan"]).exits(0);
+    model.run(&world, &RUN).exits(2).says("skipping the case draft");
+    assert!(model.calls() == 0 && !world.store_holds("MARKER-theirs"));
+}
+
+#[test]
+fn a_history_holds_neither_the_wiki_nor_a_suite_nor_the_text_under_test() {
+    let rules = OLD_RULES.trim();
+    let edit = |path: &str| json!({ "file_path": path, "new_string": "MARKER-edit" });
+    let calls = [
+        ("Read", json!({ "file_path": "REPO/evals/CLAUDE_md/b/case.yaml" }), "MARKER-case".into()),
+        ("Bash", json!({ "command": "cat wiki/patterns/a.md" }), "MARKER-page".into()),
+        ("Grep", json!({ "pattern": "x" }), "wiki/index.md:3:MARKER-index\na.go:1:KEPT".into()),
+        ("Grep", json!({ "pattern": "x", "path": "CLAUDE.md" }), "MARKER-older".into()),
+        ("Bash", json!({ "command": "git diff" }), format!("+{rules}\n+KEPT")),
+        ("Bash", json!({ "command": "cat CLAUDE.md && make test" }), format!("{rules}\nKEPT")),
+        ("Edit", edit("REPO/CLAUDE.md"), String::new()),
+        ("Edit", edit("REPO/wiki/patterns/a.md"), String::new()),
+    ];
+    for (tool, input, output) in calls {
+        let (world, _) = replaying(|world, start| {
+            let input = input.to_string().replace("REPO", world.repo.to_str().unwrap());
+            start.person("Look").tool(tool, input.parse().unwrap(), &output, false).agent("Seen.")
+        });
+        let history = history_sent(&world);
+        assert!(!history.contains("MARKER") && !history.contains(rules), "{history}");
+        assert_eq!(history.contains("KEPT"), output.contains("KEPT"), "{history}");
     }
 }
 
