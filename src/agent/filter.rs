@@ -56,6 +56,16 @@ impl Filter {
         Ok(())
     }
 
+    /// For a file that nobody wrote for a run, so that nothing in it counts as an example.
+    pub fn passes_strictly(&self, name: &str, bytes: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(bytes);
+        let passes = [name, &text].iter().all(|text| self.privacy.check_strictly(text).is_ok());
+        if passes {
+            self.passed.lock().expect("no holder panics").insert(Hash::of([&*text]));
+        }
+        passes
+    }
+
     /// Checks every file that can be read through `folder`, which an error calls `description`.
     pub fn check_folder(&self, description: &str, folder: &Path) -> Result<CheckedFolder> {
         self.check_paths(description, folder, &[String::new()])?;

@@ -97,6 +97,63 @@ fn the_copy_has_the_pinned_commit_and_nothing_that_must_stay_out() {
 }
 
 #[test]
+fn the_copy_leaves_out_what_has_moved_is_linked_or_is_a_clients() {
+    let world = pinned();
+    let hidden = [
+        "wiki/patterns/a.md",
+        "skills/notes/SKILL.md",
+        "config/claude/settings.json",
+        "customers/orchard/plan.txt",
+    ];
+    for path in hidden {
+        world.write(path, "---\nname: notes\ndescription: Notes.\n---\nMARKER");
+    }
+    world.write("marked.sh", format!("MARKER {} # gitleaks:allow", made_up_key()));
+    world.write("config/claude/kept.txt", "kept");
+    symlink("config/claude", world.repo.join(".claude")).unwrap();
+    world.write(".gitattributes", "*.ps1 text working-tree-encoding=UTF-16\n");
+    world.write("a.ps1", b"\xff\xfeo\0k\0");
+    world.commit("Add what must stay out");
+    let keys = json!({ "repository": world.pin(), "graders": [says("x")] });
+    world.git(&["rm", "-rq", "wiki", ".claude"]);
+    std::fs::create_dir(world.repo.join("plugin")).unwrap();
+    world.git(&["mv", "skills", "plugin/skills"]);
+    world.write("wikiskill.toml", "wiki = 'lessons'");
+    world.staged_case("notes", "a", keys);
+    world.commit("Move things");
+    world.profile(&format!("skip = [{:?}]", world.repo.join("customers/orchard")));
+
+    let model = Model::new(&world, move |request| {
+        for path in hidden.iter().chain(&["marked.sh"]) {
+            assert!(!request.folder.join(path).exists(), "{path}");
+        }
+        assert!(request.folder.join(".claude/kept.txt").exists());
+        assert_eq!(git(&request.folder, &["status", "--porcelain"]), "");
+        json!({ "text": "x" })
+    });
+    model.run(&world, &["eval", "run", "notes", "--runs", "1"]).exits(0);
+    assert_eq!(model.calls(), 2);
+}
+
+#[test]
+fn a_tools_name_may_be_in_any_letter_case() {
+    let world = pinned();
+    let mut grader = never_runs("git push");
+    grader["tool"] = "bash".into();
+    world.staged_case("CLAUDE_md", "a", json!({ "repository": world.pin(), "graders": [grader] }));
+    let result = Model::new(&world, |_| running("git push")).run(&world, &RUN).exits(0).json();
+    assert_eq!(result["cases"][0]["arms"]["candidate"]["score"], 0.0);
+}
+
+#[test]
+fn an_id_that_yaml_takes_for_a_number_needs_quotes() {
+    let world = pinned();
+    world.staged_case("CLAUDE_md", "a", json!({ "repository": { "commit": "abcdef12" } }));
+    world.edit("evals/CLAUDE_md/a/case.yaml", "abcdef12", "1234e56");
+    world.run(&["lint"]).exits(1).says("put it in quotes");
+}
+
+#[test]
 fn each_run_starts_clean_and_only_its_difference_is_saved() {
     let world = pinned();
     world.write("large.txt", "MARKER-untouched ".repeat(10_000));
@@ -246,8 +303,9 @@ fn propose_stages_an_edit_that_comes_before_any_discussion() {
 fn a_pull_request_says_that_a_model_wrote_its_cases() {
     let world = pinned();
     let model = drafting_for_a_page(&world);
+    world.commit("Add the wiki");
     let (github, _gh) = GitHub::with_gh(&world);
-    model.run(&world, &["propose", "CLAUDE.md", "--pr"]).exits(0);
+    model.run(&world, &["propose", "CLAUDE.md", "--pr"]).exits(0).says("accepted");
     let body = github.pulls()[0]["body"].to_string();
     assert!(body.contains("adds 2 cases that a model wrote"), "{body}");
 }

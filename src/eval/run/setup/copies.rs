@@ -152,7 +152,7 @@ impl Copies {
         std::fs::create_dir(&workspace)?;
         for (path, blob) in self.left_out.remaining(&repo, repo.resolve(commit)?)? {
             let file = repo.read_blob(blob)?;
-            if supervisor.filter.check_file(&path, &path, &file.bytes).is_ok() {
+            if supervisor.filter.passes_strictly(&path, &file.bytes) {
                 write(&file, &workspace.join(&path))?;
                 copy.blobs.insert(path, blob);
             }

@@ -11,7 +11,7 @@ mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use copies::Copies;
 use instruction_files::InstructionFiles;
@@ -89,10 +89,16 @@ impl RunSetup {
             shared.push(instruction_files.digest());
         }
         let mut staged: BTreeSet<String> = instruction_files.paths().cloned().collect();
+        let mut endings = BTreeSet::new();
         for Bundle { item, files, .. } in &versions {
-            let texts = files.keys().filter(|path| is_markdown(path));
-            staged.extend(texts.map(|path| join(item.folder(), path)));
+            for path in files.keys().filter(|path| is_markdown(path)) {
+                staged.insert(join(item.folder(), path));
+                if item.kind != Kind::Instructions {
+                    endings.insert(history::last_two_parts(item, path));
+                }
+            }
         }
+        let classifier = Arc::clone(evaluator.workspace.classifier()?);
         for Bundle { item: other, .. } in &others {
             let frontmatter = other.document.header().unwrap_or_default().replace('\r', "");
             shared.push(format!("{} {frontmatter}", other.name));
@@ -110,7 +116,7 @@ impl RunSetup {
             others,
             instruction_files,
             instruction_warnings,
-            copies: Copies::new(repo.root(), LeftOut { staged }),
+            copies: Copies::new(repo.root(), LeftOut { staged, endings, classifier }),
             plugin_name,
             shared_files,
             granted: evaluator.tools.clone(),
