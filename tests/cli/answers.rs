@@ -84,10 +84,14 @@ fn the_proposers_schema_lists_a_short_items_lines_as_targets() {
         world.write(SKILL, format!("---\ndescription: Notes.\n---\n{ending}\n\nThe end.\n"));
         world.commit("Edit the skill");
         let nothing = json!({ "pages": ["a-lesson"], "reason": "It is said.", "edits": [] });
-        let model = Model::new(&world, move |_| json!({ "output": nothing }));
+        let model = Model::new(&world, move |request| match request.role.as_str() {
+            "drafter" => json!({ "output": { "cases": [] } }),
+            _ => json!({ "output": nothing }),
+        });
         model.run(&world, &["propose", "changelog"]).exits(0).says("It is said.");
 
-        let schema = &model.requests()[0].schema;
+        let asked = model.requests().into_iter().find(|request| request.role == "proposer");
+        let schema = asked.unwrap().schema;
         assert_eq!(schema["required"], json!(["pages", "reason", "edits", "title"]));
         let forms = &schema["properties"]["edits"]["items"]["anyOf"];
         assert_eq!(forms[0]["required"], json!(["op", "content"]));
