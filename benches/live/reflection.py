@@ -48,7 +48,7 @@ def optimise(
     reflect: Callable[[str], str],
     task_runs: int,
 ) -> str:
-    """It finishes the step in which it reaches `task_runs`, so it never gets fewer."""
+    """It finishes the step in which it reaches `task_runs`, so it may get a few more."""
     # Imported here, so that the other arms run without it.
     import gepa
 
@@ -62,7 +62,7 @@ def optimise(
         # Each reflection reads every training case, as each proposal of `evolve` does.
         reflection_minibatch_size=len(family.split("train")),
         stop_callbacks=lambda state: len(adapter.runs) >= task_runs,
-        # Repeated runs are free, so this ends a search that keeps writing one text.
+        # Repeated runs are free, so this ends a search that finds nothing left to try.
         max_metric_calls=3 * task_runs,
     )
     text: str = result.best_candidate["instructions"]

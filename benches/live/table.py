@@ -27,13 +27,14 @@ def percent(result: Result) -> float:
     return float(100 * result["right"] / result["cases"])
 
 
-def with_interval(values: list[float]) -> str:
+def with_interval(values: list[float], lowest: float) -> str:
+    """The interval is cut to what is possible, which is from `lowest` to 100."""
     mean = statistics.mean(values)
     if len(values) < 2:
         return f"{mean:.0f}"
     student = STUDENT[min(len(values), max(STUDENT))]
     margin = student * statistics.stdev(values) / len(values) ** 0.5
-    return f"{mean:.0f} ({mean - margin:.0f} to {mean + margin:.0f})"
+    return f"{mean:.0f} ({max(mean - margin, lowest):.0f} to {min(mean + margin, 100):.0f})"
 
 
 def print_table(title: str, header: list[str], rows: list[list[object]]) -> None:
@@ -54,11 +55,11 @@ def print_scores(seeds: dict[str, dict[str, Result]]) -> None:
     for arm, name in NAMES.items():
         scores = [percent(arms[arm]) for arms in seeds.values()]
         leads = [percent(arms["wiki"]) - percent(arms[arm]) for arms in seeds.values()]
-        lead = "" if arm == "wiki" else with_interval(leads)
+        lead = "" if arm == "wiki" else with_interval(leads, -100)
         right = [arms[arm]["right"] for arms in seeds.values()]
-        rows.append([name, *right, with_interval(scores), lead])
+        rows.append([name, *right, with_interval(scores, 0), lead])
     header = ["Arm", *seeds, "Mean % (95% interval)", "Lead of `evolve`, in points"]
-    print_table("Test cases named exactly", header, rows)
+    print_table("Test cases named exactly, of 16", header, rows)
 
 
 def print_details(seeds: dict[str, dict[str, Result]]) -> None:
