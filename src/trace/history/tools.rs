@@ -83,8 +83,8 @@ pub(crate) fn is_look(tool: &str, input: &Value) -> bool {
 
 fn only_looks(command: &str) -> bool {
     let lists_branches =
-        crate::regex!(r"git branch(?: -[avr]+| --show-current| --list)*\s*(?:$|[;&|])");
-    let command = lists_branches.replace_all(command, "git status;");
+        crate::regex!(r"git branch(?: -[avr]+| --show-current| --list)*\s*($|[;&|])");
+    let command = lists_branches.replace_all(command, "git status $1");
     let command = crate::regex!(r">\s*/dev/null").replace_all(&command, "");
     let writes = crate::regex!(r"(?:^|\s)>>?\s*[^\s&]|\bsed -i|\s-delete\b");
     let is_viewer = |program: &shell::Program| {
