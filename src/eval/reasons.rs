@@ -7,7 +7,7 @@ use super::{EvalResult, summary};
 use crate::base::text::count;
 use crate::wiki::Verdict;
 
-pub(super) const NO_CASES: &str = "The base has no validation case for it that can be run here, \
+pub(super) const NO_CASES: &str = "It has no validation case that can be run here, \
     so nothing was measured. Read the change with care.";
 const INFLATED: &str = "Expect less than this, since the gate favours lucky runs: in simulation, \
     a true +5 that is accepted shows as +13.";
@@ -45,7 +45,8 @@ pub(super) fn all(decision: &Decision, result: &EvalResult, skipped: usize) -> V
 pub(crate) fn did_not_come_back(tries: usize, model: &str) -> String {
     let tries = if tries == 1 { "1 try".to_owned() } else { format!("{tries} tries") };
     format!(
-        "The mistake did not come back in {tries} on {model}, so nothing shows whether the change helps."
+        "The mistake did not come back in {tries} on {model}, so nothing shows whether the \
+         change helps."
     )
 }
 

@@ -72,7 +72,7 @@ fn only_cases_that_tell_something_are_kept() {
     insta::assert_snapshot!(String::from_utf8_lossy(yaml), @r###"
     schema_version: '1.1'
     name: with-a-file-a76e
-    description: 'Model-written by `wikiskill eval draft`: reproduces the page a-lesson.'
+    description: 'Drafted by a model: reproduces the page a-lesson.'
     tags:
     - model-written
     - page/a-lesson

@@ -15,7 +15,7 @@ use crate::cli::{Context, Outcome};
     wikiskill eval draft changelog --pr")]
 #[command(args = flags::take(&[Group::Agent, Group::PullRequests, Group::Caps, Group::EvalRuns]))]
 pub(crate) struct Args {
-    /// A skill, command or agent, or a skill that pages ask for
+    /// An instruction file, skill, command or agent, or a skill that pages ask for
     item: String,
 }
 

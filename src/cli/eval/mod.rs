@@ -33,7 +33,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Subject {
-    /// A skill, command or agent
+    /// An instruction file, skill, command or agent
     item: String,
     /// The suite's folder, in place of the item's own
     #[arg(long, value_name = "DIR")]

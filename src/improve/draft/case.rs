@@ -211,7 +211,7 @@ impl Drafted {
             kind => kind.to_string(),
         };
         let page = self.page.as_ref().map(|page| format!(" the page {page}")).unwrap_or_default();
-        format!("Model-written by `wikiskill eval draft`: {what}{page}.")
+        format!("Drafted by a model: {what}{page}.")
     }
 
     fn add_staging(&self, case: &mut Value) {

@@ -19,7 +19,7 @@ pub(crate) fn deliver(
     }
     let title = format!("{}: add {}", report.item, count(report.kept.len(), "drafted case"));
     let body = format!(
-        "A model wrote these cases, and each was tried once. Check that each asks for what you \
+        "A model wrote these cases, and each was tried out. Check that each asks for what you \
          want.\n\n{}\n{}\n",
         report.table().markdown(),
         escape_markdown(&report.remarks().join(" "))
