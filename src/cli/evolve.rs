@@ -20,7 +20,7 @@ use crate::cli::flags::{self, Group};
     wikiskill evolve sql --tasks questions.csv --compare --max-calls 2000")]
 #[command(args = flags::take(&[Group::Agent, Group::PullRequests, Group::Caps, Group::EvalRuns]))]
 pub(crate) struct Args {
-    /// A skill, command or agent, or the name of a new skill
+    /// An instruction file, skill, command or agent, or the name of a new skill
     item: String,
     /// Prompts and expected answers, as JSON Lines or CSV, in place of the item's suite
     #[arg(long, value_name = "FILE")]
