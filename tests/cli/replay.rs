@@ -139,7 +139,7 @@ fn what_the_agent_no_longer_saw_is_not_replayed() {
         let start = start.person("MARKER-gone").agent("Yes.");
         start.person("MARKER-summary").with("isCompactSummary", true)
     });
-    let history = history_sent(&compacted);
+    let history = history_sent(compacted);
     assert!(history.contains("MARKER-summary") && !history.contains("MARKER-gone"), "{history}");
 
     let (rewound, _) = replaying(|_, start| {
@@ -224,12 +224,13 @@ fn a_client_counts_wherever_in_the_conversation_it_was_named() {
         }
         start
     };
-    let ways: [(&str, &str, &dyn Fn(Transcript) -> Transcript); 5] = [
-        ("work/orchard", "cat CLIENT/plan.txt", &compacted),
-        ("work/orchard", "cat CLIENT/plan.txt", &trimmed),
-        ("work/orchard", "cat\tCLIENT/plan.txt", &|start| start),
-        ("work/orchard", "cd BASE/work && cat orchard/plan.txt", &|start| start),
-        ("REPO/customers/orchard", "cat CLIENT/plan.txt", &|start| start),
+    type Sequel = fn(Transcript) -> Transcript;
+    let ways: [(&str, &str, Sequel); 5] = [
+        ("work/orchard", "cat CLIENT/plan.txt", compacted),
+        ("work/orchard", "cat CLIENT/plan.txt", trimmed),
+        ("work/orchard", "cat\tCLIENT/plan.txt", |start| start),
+        ("work/orchard", "cd BASE/work && cat orchard/plan.txt", |start| start),
+        ("REPO/customers/orchard", "cat CLIENT/plan.txt", |start| start),
     ];
     for (folder, command, go_on) in ways {
         let client =
