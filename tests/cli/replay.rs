@@ -139,7 +139,7 @@ fn what_the_agent_no_longer_saw_is_not_replayed() {
         let start = start.person("MARKER-gone").agent("Yes.");
         start.person("MARKER-summary").with("isCompactSummary", true)
     });
-    let history = history_sent(compacted);
+    let history = history_sent(&compacted);
     assert!(history.contains("MARKER-summary") && !history.contains("MARKER-gone"), "{history}");
 
     let (rewound, _) = replaying(|_, start| {
