@@ -16,7 +16,7 @@ use crate::base::hash::Hash;
 use crate::base::ids::{BodyVersion, ProposalId};
 use crate::base::record::{RecordMeta, RefKind, Signal};
 use crate::eval::gate::Goal;
-use crate::item;
+use crate::item::{self, Bundle};
 use crate::learn::backlog::{Backlog, State};
 use crate::learn::sift::unsorted_conversations;
 use crate::store::Use;
@@ -69,43 +69,46 @@ pub(crate) fn effects(
         }
         let pages = proposal.pages.iter().filter_map(|slug| wiki.resolve(slug));
         let slugs: Vec<&str> = pages.map(|page| page.slug.as_str()).collect();
-        if proposal.incumbent.is_none() || item::is_instructions_id(&proposal.item) {
+        let counts_conversations =
+            proposal.incumbent.is_none() || item::is_instructions_id(&proposal.item);
+        let mut effect = if counts_conversations {
             let conversations = match &conversations_here {
                 Some(conversations) => conversations,
                 None => conversations_here.insert(conversations(workspace)?),
             };
             let observed = observe(conversations, &sequels, &unheard, &slugs);
             let switch = Switch::by_merge(merged_at(workspace, proposal)?, &observed);
-            effects.push(Effect::new(proposal, Unit::Conversation, &switch, &observed, wiki));
-            continue;
-        }
-        let own_uses = uses.get(&current_id(workspace, &proposal.item));
-        let own_uses = own_uses.map(Vec::as_slice).unwrap_or_default();
-        let observed = observe(own_uses, &sequels, &unheard, &slugs);
-        // A later change carries this one with it.
-        let later = merged[index..].iter().filter(|later| later.item == proposal.item);
-        let mut carriers: HashSet<BodyVersion> = later.map(|later| later.version).collect();
-        if observed.iter().any(|used| {
-            used.is_since(proposal) && used.version.is_some() && !used.carries(&carriers)
-        }) {
-            carriers.extend(versions_since_merge(workspace, proposal)?);
-        }
-        let switch = Switch::by_version(proposal, &carriers, &observed);
-        effects.push(Effect::new(proposal, Unit::Use, &switch, &observed, wiki));
-    }
-    let today = workspace.snapshot(workspace.repo.working_tree())?;
-    for effect in &mut effects {
-        let proposal = merged.iter().find(|proposal| proposal.id == effect.proposal);
-        // A branch that has not got the change yet has not reverted it.
-        if let Some(proposal) = proposal
-            && today.tree.is_file(&proposal.path())
-            && proposal.incumbent.is_some()
-            && today.digest(&proposal.item).is_ok_and(|digest| digest == proposal.incumbent)
-        {
+            Effect::new(proposal, Unit::Conversation, &switch, &observed, wiki)
+        } else {
+            let own_uses = uses.get(&current_id(workspace, &proposal.item));
+            let own_uses = own_uses.map(Vec::as_slice).unwrap_or_default();
+            let observed = observe(own_uses, &sequels, &unheard, &slugs);
+            // A later change carries this one with it.
+            let later = merged[index..].iter().filter(|later| later.item == proposal.item);
+            let mut carriers: HashSet<BodyVersion> = later.map(|later| later.version).collect();
+            if observed.iter().any(|used| {
+                used.is_since(proposal) && used.version.is_some() && !used.carries(&carriers)
+            }) {
+                carriers.extend(versions_since_merge(workspace, proposal)?);
+            }
+            let switch = Switch::by_version(proposal, &carriers, &observed);
+            Effect::new(proposal, Unit::Use, &switch, &observed, wiki)
+        };
+        if is_reverted(workspace, proposal) {
             effect.finding = Finding::Reverted;
         }
+        effects.push(effect);
     }
     Ok(effects)
+}
+
+fn is_reverted(workspace: &Workspace, proposal: &Proposal) -> bool {
+    let Some(before) = &proposal.incumbent else { return false };
+    let Some(item) = workspace.catalog.find(&proposal.item) else { return false };
+    let tree = workspace.repo.working_tree();
+    // A branch that has not got the change yet has not reverted it.
+    tree.is_file(&proposal.path())
+        && Bundle::load(&workspace.repo, &tree, item).is_ok_and(|today| today.digest == *before)
 }
 
 fn current_id(workspace: &Workspace, name: &str) -> String {
