@@ -71,18 +71,18 @@ pub(crate) fn scan(workspace: &Workspace, sources: &[Source]) -> Result<Scan> {
     if sources.is_empty() {
         lessons = issues::read(workspace, rules_changed, &mut scan.problems);
     }
+    let read_local_lessons = |problems: &mut Vec<String>| -> Result<Vec<_>> {
+        let mut found = Vec::new();
+        if sources.is_empty() {
+            found.extend(lesson_files::read(workspace, rules.classifier, &stamps, problems)?);
+        }
+        found.extend(memories::read(workspace, &places, &stamps, problems)?);
+        Ok(found)
+    };
     // Traces can show projects that have lesson files, so those are read after them.
     let has_traces = rules_changed || readers_changed || !changed.is_empty();
-    if sources.is_empty() && !has_traces {
-        lessons.extend(lesson_files::read(
-            workspace,
-            rules.classifier,
-            &stamps,
-            &mut scan.problems,
-        )?);
-    }
     if !has_traces {
-        lessons.extend(memories::read(workspace, &places, &stamps, &mut scan.problems)?);
+        lessons.extend(read_local_lessons(&mut scan.problems)?);
     }
     if has_traces || !lessons.is_empty() {
         store.transaction(|| {
@@ -99,12 +99,8 @@ pub(crate) fn scan(workspace: &Workspace, sources: &[Source]) -> Result<Scan> {
             if store.reach_count()? != reached_before {
                 workspace.recheck_moments()?;
             }
-            if sources.is_empty() && has_traces {
-                let problems = &mut scan.problems;
-                lessons.extend(lesson_files::read(workspace, rules.classifier, &stamps, problems)?);
-            }
             if has_traces {
-                lessons.extend(memories::read(workspace, &places, &stamps, &mut scan.problems)?);
+                lessons.extend(read_local_lessons(&mut scan.problems)?);
             }
             for batch in &lessons {
                 batch.write(store, &rules, &mut scan)?;
