@@ -53,9 +53,9 @@ impl Message {
     /// Every text in it, with each call's input as JSON.
     pub fn texts(&self) -> Vec<String> {
         let mut texts = vec![self.text.clone()];
-        texts.extend(self.loads.iter().map(|load| format!("{} {}", load.item, load.arguments)));
+        texts.extend(self.loads.iter().map(Load::line));
         for call in &self.tool_calls {
-            texts.push(format!("{} {}", call.name, call.input));
+            texts.push(call.line());
             texts.push(call.result.clone());
         }
         texts
@@ -78,7 +78,19 @@ impl Message {
     }
 }
 
+impl Load {
+    /// Its item and arguments, as the privacy filter is shown them.
+    pub fn line(&self) -> String {
+        format!("{} {}", self.item, self.arguments)
+    }
+}
+
 impl PastCall {
+    /// Its name and input, as the privacy filter is shown them.
+    pub fn line(&self) -> String {
+        format!("{} {}", self.name, self.input)
+    }
+
     /// The file that it reads or edits.
     pub fn file(&self) -> Option<&str> {
         self.input["file_path"].as_str()

@@ -140,7 +140,7 @@ fn mask(filter: &Filter, step: &mut Message) {
         Err(_) => filter.mask(text),
     });
     for call in &mut step.tool_calls {
-        if filter.check_text("", &format!("{} {}", call.name, call.input)).is_err() {
+        if filter.check_text("", &call.line()).is_err() {
             call.name = filter.mask(&call.name);
             rewrite_strings(&mut call.input, &|_| "***".into());
         }
