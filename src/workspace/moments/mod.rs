@@ -125,18 +125,23 @@ impl Workspace {
 
     /// From the store or else from the trace, if today's profile lets a model see it.
     pub(crate) fn moment(&self, record: Hash) -> Result<Option<Moment>> {
-        let moment = self.allowed_moment(record)?;
+        let moment = self.allowed_moment(record, self.stored_moment(record)?)?;
         if moment.is_some() {
             self.require_a_scan_with_these_lists()?;
         }
         Ok(moment)
     }
 
-    fn allowed_moment(&self, record: Hash) -> Result<Option<Moment>> {
-        let Some(cleared) = self.cleared(record)? else { return Ok(None) };
+    fn stored_moment(&self, record: Hash) -> Result<Option<Moment>> {
         let stored: Option<Option<Moment>> =
             self.store.cached(CacheKind::Moment, &record.to_string())?;
-        if let Some(moment) = stored.flatten() {
+        Ok(stored.flatten())
+    }
+
+    /// `stored` if today's profile allows all of it, or else a fresh cut.
+    fn allowed_moment(&self, record: Hash, stored: Option<Moment>) -> Result<Option<Moment>> {
+        let Some(cleared) = self.cleared(record)? else { return Ok(None) };
+        if let Some(moment) = stored {
             let texts = moment.texts_as_written();
             if self.may_replay(&cleared.meta, &texts)?
                 && texts.iter().all(|text| self.is_clear(text))
@@ -155,10 +160,8 @@ impl Workspace {
     /// After a change of the profile: erases each moment that it refuses any of, with its runs.
     pub(crate) fn recheck_moments(&self) -> Result<()> {
         for record in self.store.records_with(CacheKind::Moment)?.into_keys() {
-            let stored: Option<Option<Moment>> =
-                self.store.cached(CacheKind::Moment, &record.to_string())?;
-            let stored = stored.flatten();
-            if stored.is_none() || stored != self.allowed_moment(record)? {
+            let stored = self.stored_moment(record)?;
+            if stored.is_none() || stored != self.allowed_moment(record, stored.clone())? {
                 self.store.erase_memos_of(record)?;
             }
         }
@@ -231,11 +234,11 @@ impl Workspace {
 
     /// A part that the filter refuses goes whole: a message, a call or a result.
     fn leave_out_refused(&self, message: &mut Message) {
-        message.loads.take_if(|load| !self.is_clear(&format!("{} {}", load.item, load.arguments)));
+        message.loads.take_if(|load| !self.is_clear(&load.line()));
         if !self.is_clear(&message.text) {
             message.text = LEFT_OUT.into();
         }
-        message.tool_calls.retain(|call| self.is_clear(&format!("{} {}", call.name, call.input)));
+        message.tool_calls.retain(|call| self.is_clear(&call.line()));
         for call in &mut message.tool_calls {
             if !self.is_clear(&call.result) {
                 call.result = LEFT_OUT.into();
